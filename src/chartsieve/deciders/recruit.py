@@ -1,0 +1,36 @@
+"""Asks which specialties a case needs, and seats an agent for each."""
+
+import re
+
+from chartsieve.deciders.agent import Agent, Consultation
+
+_GENERALIST = "General medicine"
+
+_BULLET = re.compile(r"^\W*(?:\d+[.):]\s*)?")
+_PREAMBLE = re.compile(r"\b(?:here|sure|fields?|specialt\w+|specialists|experts|team)\b", re.I)
+_REASON = re.compile(r":|\(| [-\u2013\u2014] ")
+_SEPARATOR = re.compile(r"[,;|](?: and )?|\d[.)] ")
+_NAME = re.compile(r"[^\W\d_][\w&/'-]{1,30}(?: [\w&/'-]{1,30}){0,4}")
+
+
+async def recruit(case: Consultation, count: int, purpose: str, *, sees_options: bool = True) -> list[str]:
+    recruiter = Agent(case, "the recruiter", sees_options)
+    task = f"Name {count} medical specialties {purpose}. Reply with only their names, separated by commas."
+    return parse_specialties(await recruiter.say(task), count)
+
+
+def seat(case: Consultation, specialties: list[str], first: int = 1) -> list[Agent]:
+    """The number tells two generalists apart."""
+    return [Agent(case, f"specialist {number} ({name})") for number, name in enumerate(specialties, first)]
+
+
+def parse_specialties(reply: str, count: int) -> list[str]:
+    """Exactly `count` names from a list in any usual form. Generalists fill the seats left over."""
+    names: dict[str, str] = {}
+    for line in reply.replace("*", "").splitlines():
+        head, colon, tail = line.partition(":")
+        listed = _BULLET.sub("", tail if colon and _PREAMBLE.search(head) else line)
+        for item in _SEPARATOR.split(_REASON.split(listed)[0]):
+            if _NAME.fullmatch(name := item.strip(" .\"'[]")):
+                names.setdefault(name.casefold(), name)
+    return [*names.values(), *[_GENERALIST] * count][:count]
