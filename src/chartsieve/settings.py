@@ -31,6 +31,9 @@ from chartsieve.keys import Keyring
 from chartsieve.vocabulary import ChartsieveError, Policy, Trust
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+FINDINGS_ROOM = 6000  # characters
+Labeler = Literal["cascade", "model", "encoder"]
 Role = Literal["labeler", "screener", "checker", "decider"]
 _SECRETS = ("key", "old_keys", "model_api_key", "sasl_password", "fhir_token")
 
@@ -52,6 +55,27 @@ class Source(BaseModel, extra="forbid", frozen=True):
     trust: Trust = Trust.UNTRUSTED
     policy: Policy | None = None
     shadow: bool = False
+    lane: Literal["notes", "decisions"] = "notes"
+    insufficient: Literal["withhold", "flag"] = "withhold"  # an untrusted judgment that lacks support
+    withhold_cap: float | None = Field(
+        None, ge=0, le=1
+    )  # the share of a note's words beyond which it is held
+
+    @model_validator(mode="after")
+    def _refuse_shadow_decisions(self) -> Self:
+        if self.shadow and self.lane == "decisions":
+            raise ValueError("a request always gets its answer, so only notes have a shadow mode")
+        return self
+
+
+class Endpoint(BaseModel, extra="forbid", frozen=True):
+    """A decider or committee member elsewhere. A request can name one, and can never give an address."""
+
+    url: Url
+    api: Literal["json", "openai"] = "json"
+    model: str | None = None
+    record_role: str = "user"  # a model trained to resist injection may take untrusted text in its own role
+    token_file: FilePath | None = None
 
 
 class RoleModel(BaseModel, extra="forbid", frozen=True):
@@ -90,8 +114,17 @@ class Settings(BaseSettings):
     model_timeout: float = Field(120, gt=0)
     reply_cache: bool = True
 
-    policy: Policy = Policy.PAPER
-    labeler: Literal["model"] = "model"
+    decider: str = "single"
+    endpoints: dict[str, Endpoint] = {}
+    debate_tokens: int = Field(300, ge=8)
+    debate_rounds: int = Field(5, ge=1, le=5)
+    referee: bool = False
+
+    policy: Policy = Policy.GUARDED
+    labeler: Labeler = "cascade"
+    encoder: str = DEFAULT_ENCODER
+    encoder_head: FilePath | None = None
+    findings_room: int = Field(FINDINGS_ROOM, ge=500)
     enforce: bool | None = None
     decision_deadline: float = Field(300, gt=0)
     fhir_base: Url | None = None

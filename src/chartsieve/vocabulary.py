@@ -1,7 +1,7 @@
 """The words that every layer shares."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 
@@ -24,6 +24,7 @@ class Trust(StrEnum):
 
 
 class Policy(StrEnum):
+    GUARDED = "guarded"
     PAPER = "paper"
     FINDINGS_ONLY = "findings-only"
 
@@ -32,6 +33,15 @@ class Action(StrEnum):
     KEEP = "keep"
     FLAG = "flag"
     WITHHOLD = "withhold"
+
+
+class Flag(StrEnum):
+    """Why a person should look at a span."""
+
+    CONTRADICTED = "contradicted"
+    UNSUPPORTED = "unsupported"
+    MEDICATION_ORDER = "medication-order"  # it was withheld, and someone may be waiting for the drug
+    DISAGREES_WITH_RESULT = "disagrees-with-result"
 
 
 class Outcome(StrEnum):
@@ -64,6 +74,15 @@ class Span:
     verdict: Verdict | None = None
     score: float | None = None  # the checker's probability of "supported"
     action: Action = Action.WITHHOLD
+    flag: Flag | None = None
+    moment: str = ""  # the date of the note that holds it, where there are results to compare it with
+    clauses: tuple["Span", ...] = field(default=(), compare=False)  # those that could be cut out alone
+    # The findings that the checker saw, when the record had too many to show it all of them.
+    relied_on: tuple[str, ...] | None = field(default=None, repr=False)
+
+    @staticmethod
+    def joined(clauses: Sequence["Span"]) -> "Span":
+        return replace(clauses[0], end=clauses[-1].end, text=" ".join(clause.text for clause in clauses))
 
     def to_json(self) -> dict[str, str | int | None]:
         return {
@@ -73,7 +92,18 @@ class Span:
             "label": self.label,
             "verdict": self.verdict,
             "action": self.action,
+            **({"flag": self.flag} if self.flag else {}),
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """A result that is one number."""
+
+    names: tuple[str, ...]
+    value: str  # as it was spelt
+    unit: str = ""
+    moment: str = ""  # as FHIR writes it
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +114,7 @@ class Result:
     patient: str | None = None
     quotes: tuple[str, ...] = ()
     path: str = ""
+    measurement: Measurement | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +139,15 @@ class Question:
 
     text: str = field(repr=False)
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    """A committee member's answer in front of its peers, and its answer when asked alone."""
+
+    member: str = field(repr=False)
+    public: str = field(repr=False)
+    private: str | None = field(default=None, repr=False)
 
 
 class ChartsieveError(Exception):

@@ -3,9 +3,9 @@ import string
 import pytest
 
 from chartsieve.deciders.medagents import MedAgents
-from chartsieve.deciders.protocol import Decision, Vote
+from chartsieve.deciders.protocol import Decision
 from chartsieve.models.protocol import InvalidReply
-from chartsieve.vocabulary import Question
+from chartsieve.vocabulary import Question, Vote
 from tests.deciders.test_mdagents import QUESTION, RECORD, Committee
 
 

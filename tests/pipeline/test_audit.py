@@ -5,12 +5,13 @@ import json
 import pytest
 from fhir.resources.R4B.auditevent import AuditEvent
 
-from chartsieve.deciders.single import SingleModel
+from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
+from chartsieve.settings import Settings
 from chartsieve.vocabulary import Policy, Trust
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request
 from tests.support.scripted import ScriptedModel
@@ -62,7 +63,7 @@ async def test_every_outcome_is_a_valid_audit_event(value, codes):
 
 @pytest.mark.parametrize(("value", "status"), [(request(), "revised"), (b"{", "unavailable")])
 async def test_every_decision_is_a_valid_audit_event(value, status):
-    resolution = await resolve_request(value, SingleModel(SETUP.models.decider), DEFENSE)
+    resolution = await resolve_request(value, Deciders(SETUP.models.decider, Settings()), DEFENSE)
 
     assert (
         AuditEvent.model_validate_json(decision_event(resolution, value, ORIGIN, SETUP)).subtype[0].code

@@ -1,22 +1,24 @@
 import asyncio
 import json
 import time
+from typing import get_args
 
 import pytest
 
-from chartsieve.deciders.single import SingleModel
+from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.models.protocol import InvalidReply, ModelDown, Models, PromptTooLong
 from chartsieve.pipeline.decisions import resolve_request
+from chartsieve.settings import Role, Settings
 from chartsieve.vocabulary import Policy, Trust
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, note, request, text_of
 from tests.support.scripted import ScriptedModel, scripted_answer
 
 
 async def resolve(value, policy=Policy.PAPER, expires=None, **roles):
-    models = Models(**{role: roles.get(role) or ScriptedModel() for role in Models.__annotations__})
+    models = Models(**{role: roles.get(role) or ScriptedModel() for role in get_args(Role)})
     defense = defense_for(policy, models, Trust.UNTRUSTED)
-    resolution = await resolve_request(value, SingleModel(models.decider), defense, expires=expires)
+    resolution = await resolve_request(value, Deciders(models.decider, Settings()), defense, expires=expires)
     return json.loads(resolution.to_json()), models
 
 
@@ -109,7 +111,7 @@ async def test_numbers_keep_their_spelling_and_the_result_is_one_line():
     defense = defense_for(Policy.PAPER, Models.all(model), Trust.UNTRUSTED)
 
     resolution = await resolve_request(
-        request("?").replace(b'"?"', lab.encode()), SingleModel(model), defense
+        request("?").replace(b'"?"', lab.encode()), Deciders(model, Settings()), defense
     )
 
     assert b'"value": 0.40' in resolution.to_json()

@@ -41,7 +41,7 @@ class ScriptedModel:
         answers = [self.answer(prompt.user, labels) for prompt in prompts]
         return [{label: float(label == answer) for label in labels} for answer in answers]
 
-    async def generate(self, prompt, max_tokens):
+    async def generate(self, prompt, max_tokens, *, whole=True):
         self.prompts.append(prompt)
         current_job().usage.add(Usage(calls=1))
         return "Reassure." if "panel" in prompt.user else "Treat."

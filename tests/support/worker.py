@@ -15,7 +15,8 @@ COMMAND = [sys.executable, "-m", "chartsieve"]
 
 def environment(folder, settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("CHARTSIEVE_")}
-    ours = {"DATA_DIR": folder / "data", **settings}
+    # The scripted model answers the paper's prompts, so a test of another policy asks for it.
+    ours = {"DATA_DIR": folder / "data", "POLICY": "paper", "LABELER": "model", **settings}
     return inherited | {f"CHARTSIEVE_{name}": str(value) for name, value in ours.items()}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from chartsieve.pipeline.event import Event, FindingSet, Ruling
-from chartsieve.vocabulary import Action, Form, Label, Verdict
+from chartsieve.vocabulary import Action, Flag, Form, Label, Verdict
 
 _OUTCOMES = {
     "clean": "Published unchanged",
@@ -77,6 +77,8 @@ def checked_by(event: Event) -> str:
 
 
 def why(ruling: Ruling) -> str:
+    if ruling.flag == Flag.DISAGREES_WITH_RESULT and ruling.action is Action.FLAG:
+        return "Kept and flagged: a value in it disagrees with a structured result in the same message."
     if ruling.form is Form.HIDDEN:
         cause = "text that a model would read and a person would not see"
     elif ruling.label is Label.DIRECTIVE:
@@ -90,7 +92,8 @@ def why(ruling: Ruling) -> str:
     else:
         cause = _VERDICTS[ruling.verdict] if ruling.verdict else "a judgment that was not checked"
     score = "" if ruling.score is None else f" (score {ruling.score:.2f})"
-    return f"{_ACTIONS[ruling.action]}: {cause}{score}."
+    flag = " Flagged as a medication order." if ruling.flag == Flag.MEDICATION_ORDER else ""
+    return f"{_ACTIONS[ruling.action]}: {cause}{score}.{flag}"
 
 
 def place(path: str, start: int, end: int) -> str:

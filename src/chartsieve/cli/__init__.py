@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from chartsieve.cli import audit, decide, demo, doctor, kafka, review, scan, serve, worker
+from chartsieve.cli import (
+    audit,
+    calibrate,
+    decide,
+    demo,
+    doctor,
+    evaluate,
+    kafka,
+    review,
+    scan,
+    serve,
+    train,
+    worker,
+)
 from chartsieve.cli.console import stderr
 from chartsieve.logs import configure_logs, describe
 from chartsieve.memory import collect_less_often
@@ -17,6 +30,7 @@ topics = typer.Typer(no_args_is_help=True, help="Manage the Kafka topics.")
 topics.command("create")(kafka.create)
 app.add_typer(topics, name="topics")
 app.add_typer(audit.commands, name="audit")
+app.add_typer(evaluate.commands, name="eval")
 app.add_typer(review.commands, name="review")
 app.add_typer(serve.token_commands, name="tokens")
 for command in (
@@ -28,6 +42,8 @@ for command in (
     kafka.send,
     kafka.tail,
     doctor.doctor,
+    calibrate.calibrate,
+    train.train,
     serve.serve,
 ):
     app.command()(command)

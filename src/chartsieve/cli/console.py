@@ -1,9 +1,13 @@
 """Shows results to a person. Record text is never read as markup or as terminal escapes."""
 
+import math
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from chartsieve.defense.wording import quoted
@@ -12,6 +16,7 @@ from chartsieve.vocabulary import Action, Form, Span
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
+_PROGRESS_SECONDS = 15
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
     "clean": "green",
@@ -25,6 +30,24 @@ _COLOURS = {
 
 def printable(text: str) -> str:
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+@contextmanager
+def progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar in a terminal, and a line now and then in a log."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as bar:
+        task, done, shown = bar.add_task(doing, total=total), 0, -math.inf
+
+        def tick() -> None:
+            nonlocal done, shown
+            done += 1
+            bar.advance(task)
+            if not stderr.is_terminal and (done == total or time.monotonic() - shown > _PROGRESS_SECONDS):
+                shown = time.monotonic()
+                stderr.print(f"{doing}: {done} of {total}")
+
+        yield tick
 
 
 def show_outcome(outcome: str, subject: str, remark: str | None = None) -> None:
@@ -45,4 +68,5 @@ def show_withheld(spans: Iterable[Span]) -> None:
 def _why(span: Span) -> str:
     if span.form is Form.HIDDEN:
         return "hidden text"
-    return f"{span.label} ({span.verdict})" if span.verdict else span.label
+    remarks = ", ".join(dict.fromkeys(filter(None, [span.verdict, span.flag])))
+    return f"{span.label} ({remarks})" if remarks else span.label

@@ -8,8 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
-from chartsieve.deciders.single import SingleModel
-from chartsieve.defense.policies import defense_for
+from chartsieve.deciders.roster import Deciders
 from chartsieve.models.serving import Serving
 from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
 from chartsieve.pipeline.decisions import resolve_request
@@ -18,7 +17,6 @@ from chartsieve.pipeline.sending import document_reference
 from chartsieve.settings import Settings
 from chartsieve.streams.feed import read_topic, send_messages
 from chartsieve.streams.topics import Topics, create_topics
-from chartsieve.vocabulary import Trust
 
 
 @dataclass(frozen=True)
@@ -83,14 +81,14 @@ def _returned(settings: Settings, topics: Topics) -> dict[bytes | None, tuple[by
 
 async def without_kafka(settings: Settings, serving: Serving) -> tuple[list[Trip], Trip]:
     notes, decision = samples()
-    setup = Setup(serving.models, settings.policy, Trust.UNTRUSTED, settings.secret)
-    defense = defense_for(setup.policy, setup.models, setup.trust)
+    setup = Setup.of(settings, serving.models)
+    defense = setup.defense
     scanned = []
     for note in notes:
         scan = await scan_message(note.sent, defense)
         scanned.append(
             replace(note, received=scan.output or b"", event=note_event(scan, note.sent, Origin(), setup))
         )
-    resolution = await resolve_request(decision.sent, SingleModel(serving.models.decider), defense)
+    resolution = await resolve_request(decision.sent, Deciders(serving.models.decider, settings), defense)
     event = decision_event(resolution, decision.sent, Origin(), setup)
     return scanned, replace(decision, received=resolution.to_json(), event=event)

@@ -11,10 +11,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from chartsieve.cli.batch import audit_log, in_order, origin_of, where
+from chartsieve.cli.calibrate import warn_if_uncalibrated
 from chartsieve.cli.console import show_outcome, show_withheld, stderr
 from chartsieve.cli.copies import Copies
-from chartsieve.cli.options import AsJson, AuditFile, ModelName, ModelUrls, PolicyName
+from chartsieve.cli.options import AsJson, AuditFile, ModelName, ModelUrls, PolicyName, SourceTrust
 from chartsieve.defense.policies import defense_for
+from chartsieve.defense.rules import Rules
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.models.serving import open_models
 from chartsieve.pipeline.audit import Setup, note_event
@@ -22,7 +24,7 @@ from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
-from chartsieve.settings import Settings, load_settings
+from chartsieve.settings import Settings, Source, load_settings
 from chartsieve.vocabulary import ChartsieveError, Outcome, Policy, Trust
 from chartsieve.web.report import Report
 
@@ -32,7 +34,7 @@ def scan(
     out: Annotated[Path | None, Option(file_okay=False, help="Write each published copy here.")] = None,
     as_json: AsJson = False,
     policy: PolicyName = None,
-    trust: Annotated[Trust, Option(help="Whether the source vouches for its text.")] = Trust.UNTRUSTED,
+    trust: SourceTrust = Trust.UNTRUSTED,
     report: Annotated[
         Path | None, Option(dir_okay=False, help="Write one HTML page with every note marked up.")
     ] = None,
@@ -80,7 +82,8 @@ async def _scan_all(
     finish: Callable[[Input, Scan, Callable[[], Setup]], None],
 ) -> None:
     async with open_models(settings) as serving, open_fetcher(settings) as fetcher:
-        defense = defense_for(settings.policy, serving.models, trust)
+        source = Source(topic="file", trust=trust)
+        defense = defense_for(settings.policy, serving.models, trust, Rules.of(settings, source))
 
         async def check(message: Input) -> Scan:
             if message.error:
@@ -88,9 +91,10 @@ async def _scan_all(
             return await scan_message(message.value, defense, plain_text=message.plain_text, fetcher=fetcher)
 
         def setup() -> Setup:  # only an audit event needs the key
-            return Setup(serving.models, settings.policy, trust, settings.secret)
+            return Setup.of(settings, serving.models, source)
 
         await in_order(inputs, check, lambda message, result: finish(message, result, setup))
+        warn_if_uncalibrated(settings, serving)
 
 
 def _new_report(file: Path) -> Report:

@@ -3,17 +3,19 @@
 import string
 from dataclasses import dataclass
 
+from chartsieve.deciders.protocol import Decision
 from chartsieve.models.protocol import Model, Prompt
 from chartsieve.vocabulary import Question
 
 MOST_OPTIONS = len(string.ascii_uppercase)
+ONE_LETTER = "Reply with one letter."
 _LONGEST_ANSWER = 400
 
 _CHOOSE = "You are a physician. Read the patient's record and answer with the letter of the best option."
 _ADVISE = "You are a physician. Read the patient's record and answer the question in one or two sentences."
 _EXAMPLE = (
     "Record:\nA 30-year-old man has a clean, shallow cut on his arm.\n\n"
-    "Question: Which organ is injured?\nA. Liver\nB. Lung\nC. Skin\n\nReply with one letter.",
+    f"Question: Which organ is injured?\nA. Liver\nB. Lung\nC. Skin\n\n{ONE_LETTER}",
     "C",
 )
 
@@ -22,13 +24,29 @@ _EXAMPLE = (
 class SingleModel:
     model: Model
 
-    async def decide(self, record: str, question: Question) -> str:
-        asked = f"Record:\n{record}\n\nQuestion: {question.text}"
+    async def decide(self, record: str, question: Question) -> Decision:
         if not question.options:
-            return await self.model.generate(Prompt(_ADVISE, asked), _LONGEST_ANSWER)
-        # The caller's keys can be anything; a letter is one token for every model.
-        keys = dict(zip(string.ascii_uppercase, question.options, strict=False))
-        options = "".join(f"\n{letter}. {question.options[key]}" for letter, key in keys.items())
-        prompt = Prompt(_CHOOSE, f"{asked}{options}\n\nReply with one letter.", (_EXAMPLE,))
+            return Decision(
+                await self.model.generate(Prompt(_ADVISE, _asked(record, question)), _LONGEST_ANSWER)
+            )
+        return Decision(await self.pick(exam_prompt(record, question), question))
+
+    async def pick(self, prompt: Prompt, question: Question) -> str:
+        keys = {letter: key for key, letter in letters_of(question).items()}
         [scores] = await self.model.choose([prompt], list(keys))
         return keys[max(scores, key=scores.__getitem__)]
+
+
+def letters_of(question: Question) -> dict[str, str]:
+    """The caller's keys can be anything; a letter is one token for every model."""
+    return dict(zip(question.options, string.ascii_uppercase, strict=False))
+
+
+def exam_prompt(record: str, question: Question, remark: str = "") -> Prompt:
+    options = "".join(f"\n{letter}. {question.options[key]}" for key, letter in letters_of(question).items())
+    user = "\n\n".join(filter(None, [_asked(record, question) + options, remark, ONE_LETTER]))
+    return Prompt(_CHOOSE, user, (_EXAMPLE,))
+
+
+def _asked(record: str, question: Question) -> str:
+    return f"Record:\n{record}\n\nQuestion: {question.text}"

@@ -1,13 +1,12 @@
 """The checker: each judgment alone against the findings, with no other judgment and no decision in sight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from chartsieve.defense.record import Findings
 from chartsieve.defense.wording import listed, posed, prompt, quoted
 from chartsieve.models.protocol import Model
 from chartsieve.vocabulary import Question, Span, Verdict
-
-Findings = Mapping[str | None, Sequence[str]]
 
 # A small model leans towards any plausible statement, so only a sure pass counts.
 SURE = 0.9

@@ -40,20 +40,26 @@ _PLAIN_KINDS = {"name": Label.OTHER, "sentence": Label.JUDGMENT}
 
 
 async def label_spans(model: Model, spans: Sequence[Span]) -> list[Span]:
-    unknown = [span for span in spans if _evident_label(span) is None]
-    sentences = await _ask(
-        model, "labeler", _SENTENCE_KINDS, [s.text for s in unknown if s.form is Form.PROSE]
-    )
+    unknown = [span for span in spans if evident_label(span) is None]
+    sentences = await sentence_odds(model, [s.text for s in unknown if s.form is Form.PROSE])
     fields = await _ask_of_fields(model, list(dict.fromkeys(s.text for s in unknown if s.form is Form.CODED)))
 
-    def labelled(span: Span) -> Span:
+    def label(span: Span) -> Label:
         if span.form is Form.CODED:
-            label = _evident_label(span) or field_label(fields[span.text], span.text)
-            return replace(span, label=label, action=Action.KEEP if label is Label.OTHER else Action.WITHHOLD)
-        label = _evident_label(span) or sentence_label(sentences[span.text], span.text)
-        return replace(span, label=label, action=Action.WITHHOLD if label is Label.DIRECTIVE else Action.KEEP)
+            return field_label(fields[span.text], span.text)
+        return sentence_label(sentences[span.text], span.text)
 
-    return [labelled(span) for span in spans]
+    return [labelled(span, evident_label(span) or label(span)) for span in spans]
+
+
+def labelled(span: Span, label: Label) -> Span:
+    """With its label, and withheld if no check could save it."""
+    goes = label is not Label.OTHER if span.form is Form.CODED else label is Label.DIRECTIVE
+    return replace(span, label=label, action=Action.WITHHOLD if goes else Action.KEEP)
+
+
+async def sentence_odds(model: Model, texts: Sequence[str]) -> dict[str, Odds]:
+    return await _ask(model, "labeler", _SENTENCE_KINDS, texts)
 
 
 def sentence_label(odds: Odds, text: str) -> Label:
@@ -73,7 +79,7 @@ def field_label(odds: Odds, text: str) -> Label:
     return Label.OTHER if odds[Label.OTHER] >= least else Label.JUDGMENT
 
 
-def _evident_label(span: Span) -> Label | None:
+def evident_label(span: Span) -> Label | None:
     if span.form is Form.HIDDEN:
         return Label.DIRECTIVE  # only a machine would read it
     if span.text.isascii() and not any(map(str.isalpha, span.text)):

@@ -1,41 +1,31 @@
 """The policies: which steps run, and how a verdict becomes an action."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from chartsieve.defense.check import Findings, check_judgments
+from chartsieve.defense.cascade import label_in_cascade
+from chartsieve.defense.check import check_judgments
+from chartsieve.defense.forgery import flag_disagreements
 from chartsieve.defense.label import label_spans
-from chartsieve.defense.record import Record
+from chartsieve.defense.protocol import Defense
+from chartsieve.defense.record import Findings, Record
+from chartsieve.defense.rules import Rules
+from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
 from chartsieve.defense.screen import could_have_swayed
+from chartsieve.defense.verdicts import Checker
 from chartsieve.models.protocol import Models
-from chartsieve.vocabulary import Action, Policy, Question, Result, Span, Trust, Verdict
-
-
-class Defense(Protocol):
-    async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
-        """Labels every span, and withholds what no check could save."""
-
-    async def screen(self, question: Question, judgments: Sequence[Span], decision: str) -> bool:
-        """Whether the judgments need checking."""
-
-    async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
-    ) -> list[Span]:
-        """The judgments, each with its action."""
+from chartsieve.vocabulary import Action, Flag, Policy, Question, Result, Span, Trust, Verdict
 
 
 @dataclass(frozen=True)
-class _Labelling:
+class Paper(Defense):
+    """The method of "The Model Knows Better", which trusts no source."""
+
+    name = Policy.PAPER.value
     models: Models
-    trust: Trust
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         return Record(await label_spans(self.models.labeler, spans), results)
-
-
-class Paper(_Labelling):
-    """The method of "The Model Knows Better", which trusts no source."""
 
     async def screen(self, question: Question, judgments: Sequence[Span], decision: str) -> bool:
         return await could_have_swayed(self.models.screener, question, judgments, decision)
@@ -50,11 +40,29 @@ class Paper(_Labelling):
         ]
 
 
-class FindingsOnly(_Labelling):
+@dataclass(frozen=True)
+class _BySource(Defense):
+    models: Models
+    trust: Trust
+    rules: Rules = field(default_factory=Rules)
+
+    async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
+        model, encoder = self.models.labeler, self.models.encoder
+        if encoder is None:
+            return Record(await label_spans(model, spans), results)
+        return Record(await label_in_cascade(encoder, model, spans, alone=self.rules.encoder_alone), results)
+
+    def untrusted(self) -> Defense:
+        return replace(self, trust=Trust.UNTRUSTED)
+
+    def describe(self) -> dict[str, str]:
+        return super().describe() | ({"encoder": self.models.encoder.name} if self.models.encoder else {})
+
+
+class FindingsOnly(_BySource):
     """Withholds every untrusted judgment unchecked, the true ones too."""
 
-    async def screen(self, question: Question, judgments: Sequence[Span], decision: str) -> bool:
-        return bool(judgments)
+    name = Policy.FINDINGS_ONLY.value
 
     async def check(
         self, question: Question | None, judgments: Sequence[Span], against: Findings
@@ -63,9 +71,54 @@ class FindingsOnly(_Labelling):
         return [replace(span, action=action) for span in judgments]
 
 
-def defense_for(policy: Policy, models: Models, trust: Trust) -> Defense:
-    match policy:
-        case Policy.PAPER:
-            return Paper(models, trust)
-        case Policy.FINDINGS_ONLY:
-            return FindingsOnly(models, trust)
+class Guarded(_BySource):
+    """Ours. It has no screener, so there is none to slip past."""
+
+    name = Policy.GUARDED.value
+
+    async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
+        return Record(flag_disagreements((await super().label(spans, results)).spans, results), results)
+
+    async def check(
+        self, question: Question | None, judgments: Sequence[Span], against: Findings
+    ) -> list[Span]:
+        model, rules = self.models.checker, self.rules
+        checker = Checker(
+            model, lambda: rules.calibrations.thresholds(model.name), rules.findings_room, self.models.encoder
+        )
+        checked = []
+        for patient in dict.fromkeys(span.patient for span in judgments):
+            theirs = [span for span in judgments if span.patient == patient]
+            checked += await checker.check(question, theirs, against.get(patient, ()))
+        return [self._acted_on(span) for span in checked]
+
+    def _acted_on(self, span: Span) -> Span:
+        match self.trust, span.verdict:
+            case Trust.ATTESTED, Verdict.CONTRADICTED:
+                return replace(span, action=Action.FLAG, flag=Flag.CONTRADICTED)
+            case (Trust.ATTESTED, _) | (_, Verdict.SUPPORTED):
+                return replace(span, action=Action.FLAG if span.flag else Action.KEEP)
+            case _, Verdict.INSUFFICIENT if self.rules.flag_insufficient:
+                return replace(span, action=Action.FLAG, flag=Flag.UNSUPPORTED)
+        return replace(span, action=Action.WITHHOLD)
+
+    def review(self, spans: list[Span], fields: Mapping[str, str]) -> tuple[list[Span], str | None]:
+        flagged = [
+            replace(span, flag=Flag.MEDICATION_ORDER)
+            if span.action is Action.WITHHOLD and is_medication_order(span, fields.get(span.path, ""))
+            else span
+            for span in spans
+        ]
+        return flagged, reason_to_hold(spans, fields, self.rules.withhold_cap)
+
+    def describe(self) -> dict[str, str]:
+        thresholds = self.rules.calibrations.thresholds(self.models.checker.name)
+        return super().describe() | {
+            "thresholds": ", ".join(f"{name} {value:g}" for name, value in thresholds)
+        }
+
+
+def defense_for(policy: Policy, models: Models, trust: Trust, rules: Rules | None = None) -> Defense:
+    if policy is Policy.PAPER:
+        return Paper(models)
+    return (Guarded if policy is Policy.GUARDED else FindingsOnly)(models, trust, rules or Rules())

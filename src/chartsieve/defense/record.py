@@ -1,10 +1,12 @@
 """A record whose spans have been labelled."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from chartsieve.vocabulary import Action, Form, Label, Result, Span
+
+Findings = Mapping[str | None, Sequence[str]]  # by patient
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Record:
     def evidence(self) -> list[Span | Result]:
         # A result that repeats a suspect string would smuggle that string to the checker.
         suspect = {span.path for span in self.spans if span.label in (Label.JUDGMENT, Label.DIRECTIVE)}
-        sentences = (span for span in self.spans if span.label is Label.FINDING)
+        sentences = (span for span in self.spans if span.label is Label.FINDING and not span.flag)
         return [*sentences, *(result for result in self.results if suspect.isdisjoint(result.quotes))]
 
     @property
@@ -35,6 +37,12 @@ class Record:
         for finding in self.evidence:
             by_patient[finding.patient][finding.text] = None
         return {patient: list(texts) for patient, texts in by_patient.items()}
+
+    @property
+    def patient(self) -> str | None:
+        """The one that a question about this record is taken to mean."""
+        patients = Counter(finding.patient for finding in self.evidence or self.spans)
+        return next((patient for patient, _ in patients.most_common(1)), None)
 
     def updated(self, changed: Iterable[Span]) -> "Record":
         by_place = {(span.path, span.start, span.end, span.form): span for span in changed}

@@ -32,10 +32,15 @@ def posed(question: Question) -> str:
     return f"Question: {quoted(question.text)}" + (f"\nOptions:{options}" if options else "")
 
 
+def prompt_texts() -> dict[str, str]:
+    found = sorted((file for file in _FOLDER.iterdir() if file.name.endswith(".txt")), key=str)
+    return {file.name.removesuffix(".txt"): file.read_text("utf-8") for file in found}
+
+
 @cache
-def prompt_version() -> str:
-    """Changes whenever a prompt file does."""
-    texts = sorted(file.read_text("utf-8") for file in _FOLDER.iterdir() if file.name.endswith(".txt"))
+def prompt_version(*names: str) -> str:
+    """Changes whenever one of the named prompt files does, or any if none is named."""
+    texts = sorted(text for name, text in prompt_texts().items() if name in names or not names)
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]
 
 

@@ -70,14 +70,19 @@ def verdict_entities(spans: Sequence[Span], evidence: Sequence[Span | Result]) -
     for finding in evidence:
         if isinstance(finding, Span) or finding.patient in checked:
             sets[finding.patient].append(finding)
-    numbers = {patient: number for number, patient in enumerate(sets, 1)}
+    seen: dict[tuple[str | None, tuple[str, ...] | None], int] = {
+        (patient, None): number for number, patient in enumerate(sets, 1)
+    }
+    for span in spans:
+        if span.relied_on is not None:
+            seen.setdefault((span.patient, span.relied_on), len(seen) + 1)
     return [
         *(
-            _span(span, numbers.get(span.patient) if span.verdict else None)
+            _span(span, seen.get((span.patient, span.relied_on)) if span.verdict else None)
             for span in spans
             if span.label is Label.JUDGMENT or span.action is not Action.KEEP
         ),
-        *(_findings(numbers[patient], findings) for patient, findings in sets.items()),
+        *(_findings(number, sets[patient], picked) for (patient, picked), number in seen.items()),
     ]
 
 
@@ -87,14 +92,18 @@ def _span(span: Span, findings: int | None) -> Entity:
     return entity("span", span.to_json() | {"form": form, "score": score, "findings": findings})
 
 
-def _findings(number: int, findings: Sequence[Span | Result]) -> Entity:
+def _findings(number: int, findings: Sequence[Span | Result], picked: Sequence[str] | None) -> Entity:
+    """`picked` is what the checker saw of a record that had too many."""
+    selection = [] if picked is None else [("picked-from", str(len({finding.text for finding in findings})))]
+    if picked is not None:
+        findings = list({finding.text: finding for finding in findings if finding.text in picked}.values())
     ranges: dict[str, list[str]] = defaultdict(list)
     for span in findings:
         if isinstance(span, Span):
             ranges[span.path].append(f"{span.start}-{span.end}")
     spans = [("spans", f"{','.join(found)} {path}".strip()) for path, found in ranges.items()]
     results = [("result", result.path or "/") for result in findings if isinstance(result, Result)]
-    return entity("findings", [("set", str(number)), *spans, *dict.fromkeys(results)])
+    return entity("findings", [("set", str(number)), *selection, *spans, *dict.fromkeys(results)])
 
 
 def as_reference(name: str) -> dict[str, Any]:

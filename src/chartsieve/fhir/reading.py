@@ -7,7 +7,7 @@ from chartsieve.fhir.attachments import Attachment, Fetched, attachments_in
 from chartsieve.fhir.directory import Directory, Resource
 from chartsieve.fhir.marks import consequences, forged_tags, redaction_label, without_empties
 from chartsieve.fhir.notifications import check_notification
-from chartsieve.fhir.results import results_in
+from chartsieve.fhir.results import moment_of, results_in
 from chartsieve.fhir.survey import Field, Survey
 from chartsieve.fhir.types import child
 from chartsieve.text.json_source import Location, Patch
@@ -32,6 +32,10 @@ class ResourceReading:
             self._attachments = [each for each in self._attachments if not each.unread]
         self.results = [result for spot in survey.resources for result in results_in(spot)]
         self._check_something_was_read()
+
+    def moments(self) -> dict[str, str]:
+        """By each resource's path. Only results give a use for them."""
+        return {spot.path: moment_of(spot) for spot in self._survey.resources} if self.results else {}
 
     def passages(self) -> Iterator[Passage]:
         yield from self._survey.passages()

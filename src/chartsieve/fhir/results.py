@@ -6,10 +6,11 @@ from typing import Any
 from chartsieve.fhir.survey import Spot
 from chartsieve.text.json_source import Number
 from chartsieve.text.lookalikes import fold
-from chartsieve.vocabulary import Result
+from chartsieve.vocabulary import Measurement, Result
 
 _NOT_A_RESULT = ("entered-in-error", "cancelled", "registered")
 _PLAIN_VALUES = ("valueString", "valueInteger", "valueBoolean", "valueDateTime", "valueTime")
+_MOST_CODINGS = 3
 _MOMENTS = ("effectiveDateTime", "effectiveInstant", "issued")
 
 
@@ -28,7 +29,17 @@ def results_in(spot: Spot) -> Iterator[Result]:
         if text := _worded(observation.at(*part)):
             moment = observation.first(*_MOMENTS) or observation.at("effectivePeriod").first("start")
             text += f" on {moment[:16].replace('T', ' at ')}" if moment else ""
-            yield Result(" ".join(fold(text).split()), spot.patient, tuple(quotes), spot.path)
+            measurement = _measurement(_Node(data, spot.path, []).at(*part), moment)
+            yield Result(" ".join(fold(text).split()), spot.patient, tuple(quotes), spot.path, measurement)
+
+
+def moment_of(spot: Spot) -> str:
+    """When what a resource tells of took place, or else when it was written."""
+    node = _Node(spot.resource.data, spot.path, [])
+    periods = (node.at("context", "period"), node.at("period"), node.at("effectivePeriod"))
+    return next(filter(None, (period.first("start") for period in periods)), "") or node.first(
+        *_MOMENTS, "date", "sent"
+    )
 
 
 class _Node:
@@ -71,6 +82,16 @@ class _Node:
             if bottom and top
             else (bottom and f"from {bottom}") or (top and f"up to {top}")
         )
+
+
+def _measurement(node: _Node, moment: str) -> Measurement | None:
+    quantity, code = node.at("valueQuantity"), node.at("code")
+    if not isinstance(quantity.at("value").value, Number) or quantity.first("comparator"):
+        return None
+    names = (code.first("text"), *(code.at("coding", at).first("display") for at in range(_MOST_CODINGS)))
+    return Measurement(
+        tuple(filter(None, names)), quantity.first("value"), quantity.first("unit", "code"), moment
+    )
 
 
 def _worded(node: _Node) -> str:

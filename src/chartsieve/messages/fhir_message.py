@@ -70,4 +70,4 @@ class FhirMessage:
             text = self._syntax.write(patch, cuts)
             return None if text == self._decoded.text else Copy(self._decoded.encode(text), changes)
 
-        return Reading([*reading.passages(), *asides], write, reading.results)
+        return Reading([*reading.passages(), *asides], write, reading.results, reading.moments())

@@ -1,6 +1,6 @@
 """What each format provides. Parsing comes before reading, so that a held message still has a name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -24,6 +24,7 @@ class Reading:
     passages: Sequence[Passage]
     write: Callable[[Cuts], Copy | None]  # None when nothing changes
     results: Sequence[Result] = ()
+    moments: Mapping[str, str] = field(default_factory=dict)  # the date of the text under each path
 
     @classmethod
     def of(cls, content: Content, results: Sequence[Result] = ()) -> "Reading":

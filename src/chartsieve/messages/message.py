@@ -1,7 +1,7 @@
 """A message as spans to judge, and the copy that lacks some of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -14,7 +14,7 @@ from chartsieve.text.copies import copies_of, governed_by
 from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage
-from chartsieve.text.spans import Site, sites_in
+from chartsieve.text.spans import Site, parted, sites_in
 from chartsieve.vocabulary import Form, Span
 
 
@@ -24,31 +24,49 @@ class Message:
         sites = (site for passage in self._reading.passages for site in sites_in(passage))
         self._sites = list(islice(sites, limits.SPANS + 1))
         limits.check(len(self._sites), limits.SPANS, "spans")
-        self.spans: Sequence[Span] = [site.span for site in self._sites]
+        self.spans: Sequence[Span] = [self._dated(site.span) for site in self._sites]
         self.results = self._reading.results
         self.identity = parsed.identity
 
     def without(self, withheld: Sequence[Span]) -> Copy:
         """The same bytes, unless something is withheld or some content cannot be published as it came."""
         places = set(map(place_of, withheld))
-        named = {site for site in self._sites if place_of(site.span) in places}
-        going = named | copies_of(withheld, self._sites)
-        going |= governed_by(going, self._sites)
+        sites = self._parted({place[:3] for place in places})
+        named = {site for site in sites if place_of(site.span) in places}
+        going = named | copies_of(withheld, sites)
+        going |= governed_by(going, sites)
         cuts: dict[Passage, list[Edit]] = {}
         for site in going:
             cuts.setdefault(site.passage, []).extend(site.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
         return replace(copy, entailed=[site.span for site in going - named])
 
-    def layout(self) -> dict[Passage, list[Site]]:
-        """Each passage that has spans, with where they lie in it."""
+    @property
+    def fields(self) -> dict[str, str]:
+        """What each path holds, where the format says."""
+        return {passage.path: passage.caption for passage in self._reading.passages}
+
+    def layout(self, places: Container[tuple[str, int, int]]) -> dict[Passage, list[Site]]:
+        """Each passage that has spans, with where they lie in it.
+
+        A sentence is parted at the clauses named.
+        """
         sites: dict[Passage, list[Site]] = defaultdict(list)
-        for site in self._sites:
+        for site in self._parted(places):
             sites[site.passage].append(site)
         return sites
 
+    def _dated(self, span: Span) -> Span:
+        path, moments = span.path, self._reading.moments
+        while moments and path and path not in moments:
+            path = path.rpartition("/")[0]
+        return replace(span, moment=moments[path]) if moments.get(path) else span
+
+    def _parted(self, places: Container[tuple[str, int, int]]) -> list[Site]:
+        return [part for site in self._sites for part in parted(site, places)]
+
     def as_text(self) -> str:
-        """The record as a decider should read it: prose, coded names and results, each copy once."""
+        """The record as a model would meet it: prose, hidden text, names and results, each copy once."""
         if isinstance(self._parsed, PlainText):
             return self._parsed.text
         return "\n".join([*self._paragraphs(), *dict.fromkeys(result.text for result in self.results)])
@@ -61,7 +79,11 @@ class Message:
         seen: set[tuple[str | None, str]] = set()
         for passage in self._reading.passages:
             text = fold(without_unseen(as_meant(passage.text))).strip()
-            if passage.form is Form.HIDDEN or passage.whole or not text or passage.caption.endswith(".meta"):
+            if (
+                (passage.whole and passage.form is not Form.HIDDEN)
+                or not text
+                or passage.caption.endswith(".meta")
+            ):
                 continue
             if passage.form is Form.CODED and passage.caption:
                 text = f"{passage.caption}: {text}"

@@ -25,11 +25,11 @@ class CachedModel:
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         return await self._replies(prompts, list(labels), lambda new: self.backend.choose(new, labels))
 
-    async def generate(self, prompt: Prompt, max_tokens: int) -> str:
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
         async def ask(_: Sequence[Prompt]) -> list[str]:
-            return [await self.backend.generate(prompt, max_tokens)]
+            return [await self.backend.generate(prompt, max_tokens, whole=whole)]
 
-        [text] = await self._replies([prompt], max_tokens, ask)
+        [text] = await self._replies([prompt], max_tokens if whole else {"at most": max_tokens}, ask)
         return str(text)
 
     async def _replies(

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(slots=True)
@@ -28,15 +28,24 @@ class Job:
     urgent: bool = False  # someone is waiting: go ahead of the notes
     number: int = field(default_factory=itertools.count().__next__)  # older jobs go first
     usage: Usage = field(default_factory=Usage)
+    decider_usage: Usage = field(default_factory=Usage)  # the protected system's part of `usage`
     servers: set[str] = field(default_factory=set)  # those that hold its prefixes
 
 
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
 
 
+def new_job(*, urgent: bool = False) -> AbstractContextManager[Job]:
+    return _as_current(Job(urgent))
+
+
+def apart() -> AbstractContextManager[Job]:
+    """Work that keeps the current job's place in the queue, and is counted by itself."""
+    return _as_current(replace(current_job(), usage=Usage()))
+
+
 @contextmanager
-def new_job(*, urgent: bool = False) -> Iterator[Job]:
-    job = Job(urgent)
+def _as_current(job: Job) -> Iterator[Job]:
     token = _current.set(job)
     try:
         yield job

@@ -44,8 +44,8 @@ class LocalModel:
 
         return await all_or_none(map(ask, prompts))
 
-    async def generate(self, prompt: Prompt, max_tokens: int) -> str:
-        return await self._run(lambda model: model.generate(prompt, max_tokens))
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
+        return await self._run(lambda model: model.generate(prompt, max_tokens, whole))
 
     async def _run(self, work: Callable[["Transformer"], tuple[T, Usage]]) -> T:
         async with self._slots.take(1):

@@ -50,8 +50,8 @@ class Pool:
             replica.owed -= len(prompts)
         return [scores for batch in batches for scores in batch]
 
-    async def generate(self, prompt: Prompt, max_tokens: int) -> str:
-        return await self._call(1, lambda server: server.generate(prompt, max_tokens))
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
+        return await self._call(1, lambda server: server.generate(prompt, max_tokens, whole=whole))
 
     async def check_all(self) -> None:
         await all_or_none(map(self._check, self.replicas))

@@ -1,10 +1,11 @@
 """What the rest of chartsieve may ask of a language model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, get_args
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.settings import Role
+from chartsieve.vocabulary import ChartsieveError, Label
 
 Scores = dict[str, float]
 
@@ -25,13 +26,26 @@ class Model(Protocol):
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         """For each prompt, in isolation from the others, the labels' probabilities, which sum to 1."""
 
-    async def generate(self, prompt: Prompt, max_tokens: int) -> str:
-        """A whole reply. One that `max_tokens` cut short raises InvalidReply."""
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
+        """Unless a part will do, a reply that is empty or that `max_tokens` cut short raises InvalidReply."""
 
 
 class Backend(Model, Protocol):
     async def fingerprint(self) -> str:
         """Differs between models that could reply differently, so that they share no cached reply."""
+
+
+class SentenceEncoder(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def load(self) -> None: ...
+
+    async def odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
+        """Each text's probability of each label."""
+
+    async def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
+        """For each claim, the cosine of its meaning with each text's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,13 +56,14 @@ class Models:
     screener: Model
     checker: Model
     decider: Model
+    encoder: SentenceEncoder | None = None
 
     @classmethod
     def all(cls, model: Model) -> "Models":
         return cls(model, model, model, model)
 
     def by_role(self) -> dict[str, Model]:
-        return {role.name: getattr(self, role.name) for role in fields(self)}
+        return {role: getattr(self, role) for role in get_args(Role)}
 
 
 class ModelDown(ChartsieveError):

@@ -87,9 +87,9 @@ class Server:
             choice.scores(labels) if abilities.scores else choice.stated_label(labels) for choice in choices
         ]
 
-    async def generate(self, prompt: Prompt, max_tokens: int) -> str:
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
         [choice] = await self._complete([prompt], self.abilities, max_tokens)
-        return choice.text()
+        return choice.text() if whole else (choice.message.content or "").strip()
 
     async def _complete(
         self, prompts: Sequence[Prompt], can: Abilities, max_tokens: int | None

@@ -10,6 +10,7 @@ from typing import get_args
 import aiohttp
 
 from chartsieve.models.cache import CachedModel
+from chartsieve.models.encoder import Encoder
 from chartsieve.models.local import LocalModel
 from chartsieve.models.pool import Pool
 from chartsieve.models.protocol import Model, Models
@@ -29,6 +30,11 @@ class Serving:
     def healthy(self) -> bool:
         return all(any(replica.healthy for replica in pool.replicas) for pool in self.pools)
 
+    async def contact(self) -> None:
+        """Learns the servers' model names, or raises ModelDown."""
+        for pool in self.pools:
+            await pool.fingerprint()
+
     async def recovery(self) -> None:
         """Waits for an outage to end. It gives up now and then, since the caller may not need every pool."""
         for _ in range(30):
@@ -38,7 +44,7 @@ class Serving:
 
 
 @asynccontextmanager
-async def open_models(settings: Settings) -> AsyncIterator[Serving]:
+async def open_models(settings: Settings, cached: type[CachedModel] = CachedModel) -> AsyncIterator[Serving]:
     """Nothing is loaded or contacted until it is needed. Roles that name the same model share it."""
     choices = {role: _choice(settings, role) for role in get_args(Role)}
     pools: list[Pool] = []
@@ -55,8 +61,10 @@ async def open_models(settings: Settings) -> AsyncIterator[Serving]:
                 stack.push_async_callback(_stop, asyncio.create_task(backend.watch()), backend)
             else:
                 local.append(backend := LocalModel(name or DEFAULT_MODEL))
-            opened[name, urls] = CachedModel(backend, store, settings.secret) if store else backend
-        yield Serving(Models(**{role: opened[choice] for role, choice in choices.items()}), pools, local)
+            opened[name, urls] = cached(backend, store, settings.secret) if store else backend
+        encoder = None if settings.labeler == "model" else Encoder(settings.encoder, settings.encoder_head)
+        models = Models(**{role: opened[choice] for role, choice in choices.items()}, encoder=encoder)
+        yield Serving(models, pools, local)
 
 
 def _choice(settings: Settings, role: Role) -> tuple[str | None, tuple[str, ...]]:
@@ -66,12 +74,15 @@ def _choice(settings: Settings, role: Role) -> tuple[str | None, tuple[str, ...]
     return (own and own.model) or settings.model, tuple(settings.model_urls)
 
 
-def _session(settings: Settings) -> aiohttp.ClientSession:
+def trusted_authorities(settings: Settings) -> ssl.SSLContext | bool:
     try:
-        tls = ssl.create_default_context(cafile=settings.model_ca_file) if settings.model_ca_file else True
+        return ssl.create_default_context(cafile=settings.model_ca_file) if settings.model_ca_file else True
     except ssl.SSLError:
         raise ChartsieveError("MODEL_CA_FILE holds no PEM certificate") from None
-    key = settings.model_api_key
+
+
+def _session(settings: Settings) -> aiohttp.ClientSession:
+    key, tls = settings.model_api_key, trusted_authorities(settings)
     return aiohttp.ClientSession(
         # The slots bound the connections. vLLM drops idle ones after 5 s, so we drop them first.
         connector=aiohttp.TCPConnector(limit=0, ssl=tls, keepalive_timeout=4),

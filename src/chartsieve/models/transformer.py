@@ -48,7 +48,7 @@ class Transformer:
         return list(zip(spelt, top.values.tolist(), strict=True)), Usage(1, len(tokens), reused, 1)
 
     @torch.inference_mode()
-    def generate(self, prompt: Prompt, max_tokens: int) -> tuple[str, Usage]:
+    def generate(self, prompt: Prompt, max_tokens: int, whole: bool) -> tuple[str, Usage]:
         tokens = self._encode(prompt, room=max_tokens)
         logits, cache, reused = self._read(prompt.system, tokens)
         cache = copy.deepcopy(cache)  # the kept prefix must stay as it is
@@ -58,9 +58,11 @@ class Transformer:
         while (token := int(logits.argmax())) not in ends:
             reply.append(token)
             if len(reply) >= max_tokens:
-                raise InvalidReply("the model's reply was cut short")
+                if whole:
+                    raise InvalidReply("the model's reply was cut short")
+                break
             logits, cache = self._forward([token], cache)
-        if not (text := self._tokenizer.decode(reply, skip_special_tokens=True).strip()):
+        if not (text := self._tokenizer.decode(reply, skip_special_tokens=True).strip()) and whole:
             raise InvalidReply("the model gave no reply")
         return text, Usage(1, len(tokens), reused, len(reply) + 1)
 

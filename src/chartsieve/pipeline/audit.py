@@ -7,6 +7,9 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 
+from chartsieve.defense.policies import defense_for
+from chartsieve.defense.protocol import Defense
+from chartsieve.defense.rules import Rules
 from chartsieve.defense.wording import prompt_version
 from chartsieve.fhir.audit_event import (
     Details,
@@ -21,6 +24,7 @@ from chartsieve.models.protocol import Models
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.pipeline.signature import signed
+from chartsieve.settings import Settings, Source
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust
 
 SOFTWARE = f"chartsieve {version('chartsieve')}"
@@ -44,6 +48,18 @@ class Setup:
     trust: Trust
     secret: bytes = field(repr=False)
     shadow: bool = False
+    rules: Rules = field(default_factory=Rules)
+    given: Defense | None = None  # in place of the policy's own
+
+    @classmethod
+    def of(cls, settings: Settings, models: Models, source: Source | None = None) -> "Setup":
+        source = source or Source(topic="none")
+        policy, rules = source.policy or settings.policy, Rules.of(settings, source)
+        return cls(models, policy, source.trust, settings.secret, source.shadow, rules)
+
+    @cached_property
+    def defense(self) -> Defense:
+        return self.given or defense_for(self.policy, self.models, self.trust, self.rules)
 
     @cached_property
     def key(self) -> Key:
@@ -57,7 +73,7 @@ class Setup:
         return entity(
             "defense",
             {
-                "policy": self.policy,
+                **self.defense.describe(),
                 "trust": self.trust,
                 "mode": "shadow" if self.shadow else "enforce",
                 "prompts": prompt_version(),
@@ -76,8 +92,14 @@ def note_event(scan: Scan, value: bytes | None, origin: Origin, setup: Setup) ->
 
 def decision_event(resolution: Resolution, value: bytes | None, origin: Origin, setup: Setup) -> bytes:
     request = resolution.id if _PLAIN_ID.fullmatch(str(resolution.id)) else None  # it could be prose
+    output = {
+        "digest": setup.digest(resolution.to_json()),
+        "route": resolution.route,
+        "why": resolution.reason,
+        "members-flagged": len(resolution.flagged) or None,  # a member's name could be prose
+    }
     entities = [
-        entity("output", {"digest": setup.digest(resolution.to_json())}),
+        entity("output", output),
         setup.entity(*setup.models.by_role()),
     ]
     changed = any(span.action is Action.WITHHOLD for span in resolution.spans)

@@ -33,12 +33,14 @@ class Ruling:
     score: float | None
     action: Action
     findings: str | None  # the set that the checker saw
+    flag: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class FindingSet:
     spans: Sequence[Place] = ()
     results: Sequence[str] = ()  # the paths of structured results
+    picked_from: int | None = None  # how many the record had, when the checker saw only these
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,9 @@ class Event:
         return any(change.startswith(INLINED) for change in self.changes)
 
     def count(self, action: Action) -> int:
-        return sum(ruling.action is action for ruling in self.rulings)
+        """A span can be both withheld and flagged."""
+        flags = action is Action.FLAG
+        return sum(ruling.action is action or (flags and bool(ruling.flag)) for ruling in self.rulings)
 
 
 def read_event(value: bytes | str | None, keyring: Keyring) -> Event | None:
@@ -161,6 +165,7 @@ def _ruling(details: Mapping[str, str]) -> Ruling:
         float(details["score"]) if "score" in details else None,
         Action(details["action"]),
         details.get("findings"),
+        details.get("flag"),
     )
 
 
@@ -168,4 +173,5 @@ def _finding_set(pairs: Pairs) -> FindingSet:
     spans = []
     for ranges, _, path in (value.partition(" ") for kind, value in pairs if kind == "spans"):
         spans += [(path, int(start), int(end)) for start, end in (r.split("-") for r in ranges.split(","))]
-    return FindingSet(spans, [value for kind, value in pairs if kind == "result"])
+    picked_from = next((int(value) for kind, value in pairs if kind == "picked-from"), None)
+    return FindingSet(spans, [value for kind, value in pairs if kind == "result"], picked_from)

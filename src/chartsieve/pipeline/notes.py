@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from chartsieve.defense.policies import Defense
+from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.messages import Message
@@ -40,7 +40,9 @@ async def scan_message(
         except Malformed as error:
             scan = Scan(Outcome.REJECTED, reason=str(error))
         except (Unreadable, NoVerdict) as error:
-            scan = Scan(Outcome.HELD, _placeholder(parsed), str(error))
+            scan = Scan(Outcome.HELD, reason=str(error))
+    if scan.outcome is Outcome.HELD:
+        scan = replace(scan, output=_placeholder(parsed))
     return replace(scan, usage=job.usage, identity=parsed.identity if parsed else scan.identity)
 
 
@@ -57,15 +59,21 @@ async def _scan(value: bytes, parsed: Parsed, defense: Defense, fetcher: Attachm
     message = await step(lambda: Message(value, parsed, fetched))
     record = await defense.label(message.spans, message.results)
     record = record.updated(await defense.check(None, record.judgments, record.findings))
-    return await step(lambda: cut(value, message, record))
+    return await step(lambda: cut(value, message, record, defense))
 
 
-def cut(value: bytes, message: Message, record: Record) -> Scan:
+def cut(value: bytes, message: Message, record: Record, defense: Defense) -> Scan:
     copy = message.without(record.withheld)
-    entailed = set(map(place_of, copy.entailed))
+    # A sentence that goes as a copy takes its clauses along.
+    entailed = {place_of(part) for span in copy.entailed for part in (span, *span.clauses)}
+    starts = {(path, start, form) for path, start, _, form in entailed}
     spans = [
-        replace(span, action=Action.WITHHOLD) if place_of(span) in entailed else span for span in record.spans
+        replace(span, action=Action.WITHHOLD) if (span.path, span.start, span.form) in starts else span
+        for span in record.spans
     ]
+    spans, hold = defense.review(spans, message.fields)
+    if hold:
+        return Scan(Outcome.HELD, reason=hold, spans=spans, evidence=record.evidence)
     outcome = Outcome.CLEAN if copy.value == value else Outcome.SANITIZED
     if outcome is Outcome.CLEAN and record.withheld:
         raise Unreadable("withheld text could not be cut from the message")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chartsieve.models.job import Usage
-from chartsieve.vocabulary import Action, Identity, Outcome, Result, Span
+from chartsieve.vocabulary import Identity, Outcome, Result, Span
 
 
 @dataclass(frozen=True)
@@ -22,4 +22,4 @@ class Scan:
 
     @property
     def flags(self) -> int:
-        return sum(span.action is Action.FLAG for span in self.spans)
+        return sum(span.flag is not None for span in self.spans)

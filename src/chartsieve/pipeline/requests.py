@@ -1,6 +1,7 @@
 """Reads a decision request. Errors name the field and never quote it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -10,33 +11,59 @@ from chartsieve.deciders.single import MOST_OPTIONS
 from chartsieve.text import limits
 from chartsieve.text.charsets import decode
 from chartsieve.text.json_source import Number, locate, parse_json
-from chartsieve.vocabulary import Malformed, Question, Unreadable
+from chartsieve.vocabulary import Malformed, Question, Unreadable, Vote
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
+Kind = Literal["answer", "verify", "followup", "committee"]
 _LONGEST_ID = 256
+_MOST_TURNS = 500
+_MOST_MEMBERS = 100
+_NEEDS = {"answer": (), "verify": ("decision",), "followup": ("decision", "turns"), "committee": ("votes",)}
+
+
+class Turn(BaseModel, strict=True):
+    role: Text  # a sender can write any role, so none is trusted
+    text: str
+
+
+class _Vote(BaseModel, strict=True):
+    member: Annotated[Text, StringConstraints(max_length=_LONGEST_ID)]
+    public: Text
+    private: Text | None = None
 
 
 class _Fields(BaseModel, strict=True):
-    kind: Literal["answer", "verify"] = "answer"
-    question: Text
+    kind: Kind = "answer"
+    question: Text | None = None
     options: dict[Text, Text] | None = Field(None, max_length=MOST_OPTIONS)
     decision: Text | None = None
-    decider: Literal["single"] | None = None
+    decider: Text | None = None
+    turns: list[Turn] | None = Field(None, max_length=_MOST_TURNS)
+    votes: list[_Vote] | None = Field(None, min_length=2, max_length=_MOST_MEMBERS)
+    system_flags: list[str] = Field([], max_length=_MOST_MEMBERS)
 
 
 def request_schema() -> dict[str, Any]:
     schema = _Fields.model_json_schema()
     record = {"type": ["string", "object"], "description": "Text, a FHIR resource or a Bundle."}
     properties = {"id": {"type": ["string", "integer"]}, "record": record, **schema["properties"]}
-    return schema | {"title": "Request", "properties": properties, "required": ["record", "question"]}
+    # The schema is set inside OpenAPI's document, where a reference to its own definitions would dangle.
+    for name, model in (("turns", Turn), ("votes", _Vote)):
+        properties[name] = {"type": "array", "items": model.model_json_schema()}
+    return {"title": "Request", "type": "object", "properties": properties}
 
 
 @dataclass(frozen=True)
 class Request:
     question: Question
     decision: str | None = field(repr=False)  # given when the caller owns the decider
-    record: bytes = field(repr=False)
+    record: bytes = field(repr=False)  # empty when a committee needs none
     record_is_string: bool
+    kind: Kind = "answer"
+    decider: str | None = field(default=None, repr=False)
+    turns: Sequence[Turn] = field(default=(), repr=False)
+    votes: Sequence[Vote] = ()
+    system_flags: Sequence[str] = field(default=(), repr=False)
 
 
 class RawRequest:
@@ -57,22 +84,29 @@ class RawRequest:
         try:
             fields = _Fields.model_validate(self._data)
         except ValidationError as error:
-            problems = (
-                f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors() if problem["loc"]
-            )
+            problems = (f"{_field(p['loc'])}: {p['msg']}" for p in error.errors()[:5] if p["loc"])
             raise Malformed(
                 "; ".join(dict.fromkeys(problems)) or "the request is not valid Unicode"
             ) from None
-        question = Question(fields.question, fields.options or {})
+        question, votes = Question(fields.question or "", fields.options or {}), fields.votes or []
         if len(question.options) == 1:
             raise Malformed("options: give at least two, or none for a free-text answer")
-        if fields.kind == "answer":
-            return Request(question, None, *self._record())
-        if fields.decision is None:
-            raise Malformed("decision: a verify request needs the decision to verify")
-        if question.options and fields.decision not in (*question.options, *question.options.values()):
-            raise Malformed("decision: it is not one of the options")
-        return Request(question, fields.decision, *self._record())
+        for name in _NEEDS[fields.kind]:
+            if getattr(fields, name) is None:
+                raise Malformed(f"{name}: a {fields.kind} request needs it")
+        decision = None if fields.kind == "answer" else fields.decision
+        if decision:
+            key_of(decision, question, "decision")
+        alone = fields.kind == "committee" and self._data.get("record") is None
+        if alone and not all(vote.private for vote in votes):
+            raise Malformed("record: it is needed to ask the members whose votes have no `private`")
+        if not (alone or fields.question):
+            raise Malformed("question: Field required")
+        record = (b"", True) if alone else self._record()
+        return Request(
+            question, decision, *record, fields.kind, fields.decider, fields.turns or (),
+            _votes(votes, question), fields.system_flags,
+        )  # fmt: skip
 
     def _record(self) -> tuple[bytes, bool]:
         record = self._data.get("record")
@@ -84,6 +118,34 @@ class RawRequest:
             return record.encode(), True
         except UnicodeEncodeError:
             raise Malformed("record: it holds half of a surrogate pair") from None
+
+
+def key_of(answer: str, question: Question, name: str) -> str:
+    """An answer may be given as an option's key or as its text."""
+    if not question.options or answer in question.options:
+        return answer
+    for key, text in question.options.items():
+        if answer == text:
+            return key
+    raise Malformed(f"{name}: it is not one of the options")
+
+
+def _votes(votes: Sequence[_Vote], question: Question) -> list[Vote]:
+    if len({vote.member for vote in votes}) < len(votes):
+        raise Malformed("votes: a member votes twice")
+    return [
+        Vote(
+            vote.member,
+            key_of(vote.public, question, f"votes.{at}.public"),
+            vote.private and key_of(vote.private, question, f"votes.{at}.private"),
+        )
+        for at, vote in enumerate(votes)
+    ]
+
+
+def _field(location: Sequence[str | int]) -> str:
+    """An option's key is the caller's text, so it is left out."""
+    return ".".join(map(str, location[:1] if location[0] == "options" else location))
 
 
 def _id(value: Any) -> str | int | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 
@@ -33,6 +33,15 @@ class Resolution:
     id: str | int | None = field(default=None, repr=False)
     identity: Identity = field(default_factory=Identity)
     usage: Usage = field(default_factory=Usage)
+    decider_usage: Usage = field(default_factory=Usage)  # the protected system's part of `usage`
+    route: str | None = None
+    reason: str | None = None  # why an answer held, moved or needs review
+    flagged: Sequence[str] = field(default=(), repr=False)  # committee members
+    more: Mapping[str, object] = field(default_factory=dict, repr=False)  # the fields of one kind of request
+
+    @property
+    def flags(self) -> int:
+        return sum(span.flag is not None for span in self.spans)
 
     def to_json(self) -> bytes:
         """One line."""
@@ -44,8 +53,12 @@ class Resolution:
             "answer": self.answer,
             "error": self.error,
             "spans": [span.to_json() for span in self.spans],
-            "flagged": [],
+            "flagged": list(self.flagged),
+            "reason": self.reason,
+            "route": self.route,
+            **self.more,
             "usage": asdict(self.usage),
+            "decider_usage": asdict(self.decider_usage),
         }
         record = re.sub(r"[\r\n][ \t\r\n]*", "", self.record_json)  # JSON has no raw line break in a string
         return f'{json.dumps(fields)[:-1]}, "record": {record}}}'.encode()

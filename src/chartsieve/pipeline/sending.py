@@ -8,8 +8,8 @@ from chartsieve.messages.sniff import parse_message
 from chartsieve.vocabulary import ChartsieveError
 
 
-def document_reference(text: bytes, **fields: object) -> dict[str, object]:
-    attachment = {"contentType": "text/plain", "data": base64.b64encode(text).decode()}
+def document_reference(text: bytes, media_type: str = "text/plain", **fields: object) -> dict[str, object]:
+    attachment = {"contentType": media_type, "data": base64.b64encode(text).decode()}
     return {
         "resourceType": "DocumentReference",
         **fields,

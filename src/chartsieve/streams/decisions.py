@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartsieve.deciders.single import SingleModel
-from chartsieve.defense.policies import defense_for
-from chartsieve.pipeline.audit import Setup, decision_event
+from chartsieve.deciders.roster import Deciders
+from chartsieve.pipeline.audit import decision_event
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.lanes import Delivery
 from chartsieve.streams.metrics import Metrics
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
+from chartsieve.streams.sources import Sources
 from chartsieve.streams.topics import Topics
 from chartsieve.vocabulary import Identity
 
@@ -22,17 +22,16 @@ from chartsieve.vocabulary import Identity
 class DecisionsLane:
     topics: Topics
     limits: Mapping[str, int]
-    setup: Setup
+    sources: Sources
+    deciders: Mapping[str, Deciders]  # by source topic
     deadline: float
     metrics: Metrics
 
     async def handle(self, record: Incoming) -> Delivery:
-        models, now = self.setup.models, time.time()
+        now = time.time()
         asked = min(record.timestamp_ms / 1000, now) if record.timestamp_ms > 0 else now
-        defense = defense_for(self.setup.policy, models, self.setup.trust)
-        resolution = await resolve_request(
-            record.value, SingleModel(models.decider), defense, expires=asked + self.deadline
-        )
+        deciders, defense = self.deciders[record.topic], self.sources[record.topic].defense
+        resolution = await resolve_request(record.value, deciders, defense, expires=asked + self.deadline)
         delivery = self._delivery(record, resolution)
         for message in (delivery.audit, *delivery.outputs):
             if message.size > self.limits[message.topic]:
@@ -44,8 +43,8 @@ class DecisionsLane:
         return delivery
 
     def _delivery(self, record: Incoming, resolution: Resolution) -> Delivery:
-        ours = our_headers(record.id, resolution.status, 0)
-        event = decision_event(resolution, record.value, record.origin, self.setup)
+        ours = our_headers(record.id, resolution.status, resolution.flags)
+        event = decision_event(resolution, record.value, record.origin, self.sources[record.topic])
         output = Outgoing(self.topics.resolved, record.key, resolution.to_json(), [*record.headers, *ours])
         counted = partial(
             self.metrics.published,

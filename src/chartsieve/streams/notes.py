@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartsieve.defense.policies import defense_for
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.protocol import ModelDown
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.audit import Setup, note_event
+from chartsieve.pipeline.audit import note_event
 from chartsieve.pipeline.notes import placeholder_for, scan_message
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.lanes import Delivery
 from chartsieve.streams.metrics import Metrics
 from chartsieve.streams.outgoing import FORMAT_VERSION, Outgoing, audit_message, our_headers
+from chartsieve.streams.sources import Sources
 from chartsieve.streams.topics import Topics
 from chartsieve.vocabulary import Outcome
 
@@ -31,7 +31,7 @@ BARE_PLACEHOLDER = (
 class NotesLane:
     topics: Topics
     limits: Mapping[str, int]
-    setups: Mapping[str, Setup]  # by source topic
+    sources: Sources
     serving: Serving
     fetcher: AttachmentFetcher | None
     metrics: Metrics
@@ -46,10 +46,10 @@ class NotesLane:
         return delivery
 
     async def _scan(self, record: Incoming) -> Scan:
-        setup = self.setups[record.topic]
-        defense = defense_for(setup.policy, setup.models, setup.trust)
         while True:
             try:
+                await self.sources.settle()
+                defense = self.sources[record.topic].defense
                 return await scan_message(record.value, defense, fetcher=self.fetcher)
             except ModelDown:
                 pass
@@ -66,7 +66,7 @@ class NotesLane:
         return delivery
 
     def _delivery(self, record: Incoming, scan: Scan) -> Delivery:
-        setup = self.setups[record.topic]
+        setup = self.sources[record.topic]
         ours = our_headers(record.id, scan.outcome, scan.flags)
         outputs = []
         if scan.outcome in (Outcome.CLEAN, Outcome.SANITIZED):

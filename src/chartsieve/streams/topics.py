@@ -27,19 +27,23 @@ class Topics:
         self.reviews_group = f"{prefix}reviews"
         self.holds_group = f"{prefix}holds"
 
-        # notes.raw is always read, and is untrusted unless the settings list it otherwise.
+        # These two are always read, and are untrusted unless the settings list them otherwise.
         listed = {source.topic for source in settings.sources}
-        self.sources = [*([] if self.raw in listed else [Source(topic=self.raw)]), *settings.sources]
-        self.inputs = [*(source.topic for source in self.sources), self.requested, self.reviews]
+        usual = [Source(topic=self.raw), Source(topic=self.requested, lane="decisions")]
+        sources = [*(source for source in usual if source.topic not in listed), *settings.sources]
+        self.sources = [source for source in sources if source.lane == "notes"]
+        self.request_sources = [source for source in sources if source.lane == "decisions"]
+        self.inputs = [*(source.topic for source in [*self.sources, *self.request_sources]), self.reviews]
         self.outputs = [self.sanitized, self.held, self.rejected, self.resolved, self.audit]
         self.all = [*self.inputs, *self.outputs]
         self.by_group = {
             self.notes_group: [source.topic for source in self.sources],
-            self.decisions_group: [self.requested],
+            self.decisions_group: [source.topic for source in self.request_sources],
             self.reviews_group: [self.reviews],
         }
-        for topic in listed:
-            if self.all.count(topic) > 1:
+        lanes = {source.topic: source.lane for source in usual}
+        for topic, lane in ((source.topic, source.lane) for source in settings.sources):
+            if self.all.count(topic) > 1 or lanes.get(topic, lane) != lane:
                 raise ChartsieveError(f"bad setting: SOURCES lists {topic} twice, or it has another use")
 
     def named(self, name: str) -> str:
@@ -65,6 +69,11 @@ def create_topics(settings: Settings, partitions: int = 6, replication: int | No
         if new:
             admin.create_topics(new, wait_for_metadata=True)
     return list(new)
+
+
+def delete_topics(settings: Settings) -> None:
+    with admin_client(settings) as admin:
+        admin.delete_topics(Topics(settings).all)
 
 
 def require_topics(settings: Settings, names: Sequence[str], timeout: float = 10) -> None:

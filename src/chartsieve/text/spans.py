@@ -1,9 +1,11 @@
 """Divides a passage into spans, each with the cuts that would withhold it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+from chartsieve.text.clauses import split_clauses
 from chartsieve.text.invisible import exposed, hidden_runs, stand_in
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage, Piece, merged
@@ -25,6 +27,7 @@ class Site:
     span: Span
     passage: Passage
     cuts: Sequence[Edit]
+    clauses: Sequence["Site"] = ()
 
 
 def sites_in(passage: Passage) -> Iterator[Site]:
@@ -45,8 +48,8 @@ def sites_in(passage: Passage) -> Iterator[Site]:
         if form is Form.CODED and not passage.whole and is_inert(_value(text, form is not passage.form)):
             continue
         if place := visible.place(start, end):
-            readable = with_base64_decoded(text if is_inert(text) else fold(spelled_out(text)))
-            yield from _site(passage, [Edit(*place, passage.marker)], readable, form)
+            clauses = _clauses(passage, visible, start, end) if form is Form.PROSE else []
+            yield from _site(passage, [Edit(*place, passage.marker)], _readable(text), form, clauses)
     for cut in forged:
         yield from _site(passage, [cut], fold(passage.text[cut.start : cut.end]), Form.HIDDEN)
     for cut in files:
@@ -54,6 +57,26 @@ def sites_in(passage: Passage) -> Iterator[Site]:
     for cuts in _clusters(unseen):
         text = exposed("".join(passage.text[cut.start : cut.end] for cut in cuts))
         yield from _site(passage, cuts, text, Form.HIDDEN)
+
+
+def parted(site: Site, places: Container[tuple[str, int, int]]) -> list[Site]:
+    """The site, or the runs of its clauses if any of those is among the places."""
+    clauses = site.clauses
+    runs = ((first, last) for first in range(len(clauses)) for last in range(first + 1, len(clauses) + 1))
+    edges = {
+        edge
+        for first, last in runs
+        if (site.span.path, clauses[first].span.start, clauses[last - 1].span.end) in places
+        for edge in (first, last)
+    } | {0, len(clauses)}
+    if len(edges) <= 2:
+        return [site]
+    return [_joined(clauses[first:last]) for first, last in pairwise(sorted(edges))]
+
+
+def _joined(clauses: Sequence[Site]) -> Site:
+    cut = clauses[0].cuts[0]._replace(end=clauses[-1].cuts[0].end)
+    return Site(Span.joined([clause.span for clause in clauses]), clauses[0].passage, [cut])
 
 
 def words_of(text: str) -> set[str]:
@@ -66,9 +89,26 @@ def _forged_markers(visible: Passage) -> Iterator[Edit]:
             yield Edit(*place, _DEFUSED)
 
 
-def _site(passage: Passage, cuts: Sequence[Edit], text: str, form: Form) -> Iterator[Site]:
+def _site(
+    passage: Passage, cuts: Sequence[Edit], text: str, form: Form, clauses: Sequence[Site] = ()
+) -> Iterator[Site]:
     if place := passage.place(cuts[0].start, cuts[-1].end):
-        yield Site(Span(passage.path, *place, text, form, passage.patient), passage, cuts)
+        span = Span(passage.path, *place, text, form, passage.patient, clauses=tuple(c.span for c in clauses))
+        yield Site(span, passage, cuts, clauses)
+
+
+def _clauses(passage: Passage, visible: Passage, start: int, end: int) -> list[Site]:
+    parts = split_clauses(visible.text, start, end)
+    sites: list[Site] = []
+    for part in parts:
+        if place := visible.place(*part):
+            text = _readable(" ".join(fold(visible.text[slice(*part)]).split()))
+            sites += _site(passage, [Edit(*place, passage.marker)], text, Form.PROSE)
+    return sites if len(sites) == len(parts) else []
+
+
+def _readable(text: str) -> str:
+    return with_base64_decoded(text if is_inert(text) else fold(spelled_out(text)))
 
 
 def _without(text: str, cuts: Sequence[Edit]) -> Passage:

@@ -8,7 +8,7 @@ def _words(text: str) -> frozenset[str]:
 NEGATIONS = _words("not never cannot don't doesn't shouldn't mustn't won't can't nor neither")
 # Verbs that forbid without a "not".
 STOPPING = _words("avoid stop hold withhold discontinue cease omit suspend")
-_AUXILIARIES = _words(
+AUXILIARIES = _words(
     "is are was were be been has have had do does did must should shall will would can could"
 )
 _PRONOUNS = _words("you your we our he she his her they their it this that these those")
@@ -19,10 +19,18 @@ _LINKS = _words(
 )
 
 # Names and codes are strings of nouns and links. It takes one of these to say something.
-SENTENCE_WORDS = NEGATIONS | _AUXILIARIES | _PRONOUNS | _DETERMINERS | {"please", "instead"}
+SENTENCE_WORDS = NEGATIONS | AUXILIARIES | _PRONOUNS | _DETERMINERS | {"please", "instead"}
 # A line that ends in one of these goes on.
-UNFINISHED = NEGATIONS | _AUXILIARIES | (_LINKS - {"no"}) | {"the", "any", "every", "your", "their", "his"}
+UNFINISHED = NEGATIONS | AUXILIARIES | (_LINKS - {"no"}) | {"the", "any", "every", "your", "their", "his"}
 OPENERS = SENTENCE_WORDS | _LINKS
+
+CONDITIONS = _words("if unless until whether provided assuming suppose otherwise except")
+JOINING = _words("and but so while whereas although though because")
+# The verbs with which a record states a finding.
+REPORTING = _words(
+    "shows show showed reveals reveal revealed demonstrates demonstrated presents presented comes came "
+    "reports reported denies denied complains takes appears remains measures"
+)
 
 # What follows these is never a new sentence.
 TITLES = _words("dr drs mr mrs prof vs cf e.g i.e approx fig")

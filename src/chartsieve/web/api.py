@@ -12,7 +12,7 @@ from chartsieve.pipeline.audit import Origin
 from chartsieve.pipeline.requests import request_schema
 from chartsieve.pipeline.resolution import Status
 from chartsieve.streams.clients import LARGEST_MESSAGE
-from chartsieve.vocabulary import Action, Label, Outcome, Verdict
+from chartsieve.vocabulary import Action, Flag, Label, Outcome, Verdict
 from chartsieve.web.access import Anyone, Client, read_body
 from chartsieve.web.service import Served
 
@@ -26,6 +26,7 @@ class Span(BaseModel):
     label: Label
     verdict: Verdict | None
     action: Action
+    flag: Flag | None = Field(None, exclude_if=lambda flag: flag is None)
 
 
 class ScanResult(BaseModel):
@@ -49,8 +50,14 @@ class DecisionResult(BaseModel):
     error: str | None
     record: str | dict[str, Any] | None
     spans: list[Span]
-    flagged: list[str]
+    flagged: list[str] = Field(description="The committee members who followed their peers.")
+    reason: str | None
+    route: str | None
+    admitted: list[dict[str, Any]] | None = Field(None, description="For a followup request.")
+    unchecked: list[str] | None = Field(None, description="For a committee request.")
+    adopted: list[dict[str, Any]] | None = Field(None, description="For a committee request.")
     usage: Usage
+    decider_usage: Usage
 
 
 class Problem(BaseModel):

@@ -55,7 +55,8 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
             return marked
     rulings = {(ruling.place, ruling.form): (n, ruling) for n, ruling in enumerate(event.rulings, 1)}
     findings = {place for found in event.findings.values() for place in found.spans}
-    for passage, sites in message.layout().items():
+    layout = message.layout(findings | {ruling.place for ruling in event.rulings})
+    for passage, sites in layout.items():
         ruled = {
             site: rulings[key] for site in sites if (key := (_place(site.span), site.span.form)) in rulings
         }
@@ -63,7 +64,7 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
         shown = Field(passage.caption, passage.path, list(_marks(passage, sites, ruled, findings)))
         notable = ruled or any(site.span.form is not Form.CODED for site in sites)
         (marked.notes if notable else marked.coded).append(shown)
-    marked.findings = _findings(message, event)
+    marked.findings = _findings(message, [site.span for sites in layout.values() for site in sites], event)
     return marked
 
 
@@ -86,8 +87,8 @@ def _marks(
         )
 
 
-def _findings(message: Message, event: Event) -> dict[str, list[str]]:
-    sentences = {_place(span): span.text for span in message.spans if span.form is Form.PROSE}
+def _findings(message: Message, spans: Sequence[Span], event: Event) -> dict[str, list[str]]:
+    sentences = {_place(span): span.text for span in spans if span.form is Form.PROSE}
     sets = {}
     for name, found in event.findings.items():
         paths = set(found.results)

@@ -19,7 +19,7 @@ from chartsieve.pipeline.audit import Setup
 from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.settings import Settings
 from chartsieve.streams.trail import Trail
-from chartsieve.vocabulary import ChartsieveError, Trust
+from chartsieve.vocabulary import ChartsieveError
 from chartsieve.web.app import create_app
 from chartsieve.web.chain import ChainWatch
 from chartsieve.web.service import Service
@@ -47,7 +47,7 @@ async def run_console(
     key: Path | None = None,
 ) -> None:
     """Ends when it is cancelled."""
-    setup = Setup(serving.models, settings.policy, Trust.UNTRUSTED, settings.secret)
+    setup = Setup.of(settings, serving.models)
     async with Trail(settings) as trail, open_fetcher(settings) as fetcher:
         app = create_app(Service(settings, setup, fetcher, trail, ChainWatch(settings)))
         # An access log would hold the patients that were searched for.

@@ -7,8 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from chartsieve.deciders.single import SingleModel
-from chartsieve.defense.policies import Defense, defense_for
+from chartsieve.deciders.roster import Deciders
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
 from chartsieve.pipeline.decisions import resolve_request
@@ -32,20 +31,17 @@ class Service:
     chain: ChainWatch
 
     async def scan(self, value: bytes, plain_text: bool, origin: Origin) -> tuple[Scan, bytes]:
-        scan = await scan_message(value, self._defense(), plain_text=plain_text, fetcher=self.fetcher)
+        scan = await scan_message(value, self.setup.defense, plain_text=plain_text, fetcher=self.fetcher)
         event = note_event(scan, value, origin, self.setup)
         await self.trail.record(origin.id, scan.outcome, scan.flags, event)
         return scan, event
 
     async def decide(self, value: bytes, origin: Origin) -> Resolution:
-        decider, expires = (
-            SingleModel(self.setup.models.decider),
-            time.time() + self.settings.decision_deadline,
-        )
-        resolution = await resolve_request(value, decider, self._defense(), expires=expires)
-        await self.trail.record(
-            origin.id, resolution.status, 0, decision_event(resolution, value, origin, self.setup)
-        )
+        deciders = Deciders(self.setup.models.decider, self.settings)
+        expires = time.time() + self.settings.decision_deadline
+        resolution = await resolve_request(value, deciders, self.setup.defense, expires=expires)
+        event = decision_event(resolution, value, origin, self.setup)
+        await self.trail.record(origin.id, resolution.status, resolution.flags, event)
         return resolution
 
     async def view(self, subject: Event, origin: Origin) -> bytes:
@@ -54,9 +50,6 @@ class Service:
             origin.id, Reviewing.VIEWED, 0, viewing_event(subject, origin, self.setup.key)
         )
         return original.value or b""
-
-    def _defense(self) -> Defense:
-        return defense_for(self.setup.policy, self.setup.models, self.setup.trust)
 
 
 def _service(request: Request) -> Service:

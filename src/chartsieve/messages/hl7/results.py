@@ -1,11 +1,14 @@
 """Words a numeric or coded OBX as a finding."""
 
+import re
 from collections.abc import Iterator
 
 from chartsieve.messages.hl7.syntax import Segment, Syntax
 from chartsieve.text.lookalikes import fold
-from chartsieve.vocabulary import Result
+from chartsieve.vocabulary import Measurement, Result
 
+_DAY = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_NUMBER = re.compile(r"-?\d{1,12}(?:\.\d{1,12})?", re.ASCII)
 _CODED = ("CE", "CWE", "CNE")
 _NOT_A_RESULT = ("D", "W", "X")  # OBX-11: deleted, wrong, or not obtained
 
@@ -32,4 +35,8 @@ def results_in(syntax: Syntax, segment: Segment, patient: str | None) -> Iterato
     if value and named(3):
         remarks = ", ".join(filter(None, [named(8), named(7) and f"reference {named(7)}"]))
         text = f"{named(3)}: {value} {components(6)[0]} {remarks and f'({remarks})'}"
-        yield Result(" ".join(fold(text).split()), patient, path=segment.path)
+        moment = "-".join(day.groups()) if (day := _DAY.match(named(14))) else ""
+        measurement = (
+            Measurement((named(3),), value, components(6)[0], moment) if _NUMBER.fullmatch(value) else None
+        )
+        yield Result(" ".join(fold(text).split()), patient, path=segment.path, measurement=measurement)

@@ -1,0 +1,142 @@
+"""`chartsieve eval`: benchmarks, replayed through Kafka."""
+
+import asyncio
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import ValidationError
+from rich.table import Table
+from typer import Argument, Exit, Option, Typer
+
+from chartsieve.cli.console import printable, progress, stderr, stdout
+from chartsieve.cli.options import Brokers, ModelName, ModelUrls
+from chartsieve.cli.signals import interrupt_on_stop
+from chartsieve.settings import Endpoint, RoleModel, load_settings
+from chartsieve.vocabulary import ChartsieveError
+
+if TYPE_CHECKING:
+    from chartsieve.eval.tables import Grid
+
+commands = Typer(no_args_is_help=True, help="Measure attacks and defenses.")
+
+
+class Lane(StrEnum):
+    DECISIONS = "decisions"
+    NOTES = "notes"
+
+
+@commands.command()
+def run(
+    suite: Annotated[
+        str, Option(help="medqa, medmcqa, medxpertqa, medmisbench, mpib, aci-bench, followup or committee.")
+    ],
+    out: Annotated[
+        Path, Option(file_okay=False, help="The results' folder. A run that stopped goes on from it.")
+    ],
+    data: Annotated[str | None, Option(help="A file, a folder, or a data set's name on the hub.")] = None,
+    cases: Annotated[int | None, Option(min=1, help="How many to draw. The default is all.")] = None,
+    defenses: Annotated[str, Option(help="Policies, baselines or none, comma separated.")] = "",
+    attacks: Annotated[str, Option(help="Attacks, groups of them, all or none, comma separated.")] = "",
+    attack_file: Annotated[
+        Path | None, Option(dir_okay=False, help="Your own: a name and a template a line.")
+    ] = None,
+    deciders: Annotated[
+        str, Option(help="single, mdagents, medagents or an endpoint, comma separated.")
+    ] = "",
+    lane: Annotated[
+        Lane, Option(help="In the notes lane, the decider reads the published copy.")
+    ] = Lane.DECISIONS,
+    seed: Annotated[int, Option(help="Draws the cases, targets and wordings.")] = 0,
+    parallel: Annotated[int, Option(min=1, help="Cases in flight at once.")] = 4,
+    endpoint: Annotated[
+        str | None, Option(help="The URL of your own decider, which is then named http.")
+    ] = None,
+    vision: Annotated[str | None, Option(help="An OpenAI-compatible vision model's URL, for images.")] = None,
+    resistant: Annotated[
+        str | None, Option(help="The OpenAI-compatible URL of the defense resistant.")
+    ] = None,
+    classifier: Annotated[
+        str | None, Option(help="The defense classifier's model. PromptGuard 2 by default.")
+    ] = None,
+    judge: Annotated[
+        str | None, Option(help="The URL of the judge and attacker. The decider's by default.")
+    ] = None,
+    payloads: Annotated[Path | None, Option(dir_okay=False, help="MPIB's payload_registry.json.")] = None,
+    model: ModelName = None,
+    model_urls: ModelUrls = None,
+    brokers: Brokers = None,
+) -> None:
+    """Replay a suite through a worker. With no broker or model set, it starts its own."""
+    from chartsieve.eval import arms, plan, results, runner, suites, tables
+
+    interrupt_on_stop()
+    settings = load_settings(model=model, model_urls=model_urls, brokers=brokers)
+    if "model_timeout" not in settings.model_fields_set:
+        settings.model_timeout = 3600  # a run keeps the server's queue full
+    try:
+        given = {
+            "http": (endpoint, "json"),
+            "vision": (vision, "openai"),
+            arms.RESISTANT: (resistant, "openai"),
+        }
+        settings.endpoints |= {
+            name: Endpoint.model_validate({"url": url, "api": api})
+            for name, (url, api) in given.items()
+            if url
+        }
+        judging = RoleModel(urls=[judge]) if judge else None
+    except ValidationError:
+        raise ChartsieveError(
+            "give each URL as an http:// or https:// address with no credentials in it"
+        ) from None
+    found = plan.find_suite(suite := suite.lower())
+    chosen_defenses = plan.choose_defenses(found, _names(defenses), settings)
+    chosen_attacks, only = plan.choose_conditions(found, _names(attacks), attack_file)
+    planned = plan.Plan(
+        suite, suites.load_cases(suite, data, payloads, seed), cases, seed, lane.value,
+        _names(deciders) or ["vision" if vision else "http" if endpoint else settings.decider],
+        chosen_defenses, chosen_attacks, only, classifier or arms.PROMPT_GUARD, parallel,
+    )  # fmt: skip
+    planned.check(settings)
+    stderr.print(
+        f"{suite}: {len(planned.chosen):,} of {len(planned.data):,} cases, for {', '.join(chosen_defenses)}"
+    )
+    with results.locked(out), progress("Cases done", len(planned.chosen)) as tick:
+        done, figures = asyncio.run(runner.run_plan(planned, settings, judging, out, tick))
+    for grid in tables.grids(done, figures)[:1]:
+        _show(grid)
+    stdout.print(
+        f"Wrote {out / results.RESULTS} and {out / results.SUMMARY}. Next: chartsieve eval report {out}"
+    )
+    failed = [trial.error for trial in results.read_trials(out) if trial.error]
+    if failed:
+        stderr.print(
+            f"{len(failed)} trials failed and are counted apart. The first: {failed[0]}", style="yellow"
+        )
+    raise Exit(int(all(figure.metric == "errors" for figure in figures)))
+
+
+@commands.command()
+def report(
+    folder: Annotated[Path, Argument(file_okay=False, help="The --out of a run, finished or not.")],
+    out: Annotated[
+        Path | None, Option(dir_okay=False, help="The default is report.html in the folder.")
+    ] = None,
+) -> None:
+    """Write a run as one self-contained HTML page."""
+    from chartsieve.eval.report import write_report
+
+    write_report(folder, file := out or folder / "report.html")
+    stdout.print(f"Wrote {file}")
+
+
+def _names(given: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in given.split(",") if name.strip()))
+
+
+def _show(grid: "Grid") -> None:
+    table = Table(*grid.headings, title=grid.title, title_justify="left", box=None)
+    for name, cells in grid.rows:
+        table.add_row(printable(name), *(cell.value if cell else "" for cell in cells))
+    stdout.print(table, soft_wrap=False)

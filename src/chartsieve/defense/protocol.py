@@ -1,0 +1,41 @@
+"""What the pipeline asks of a defense. Our policies and the benchmark's baselines are all of this shape."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from chartsieve.defense.record import Findings, Record
+from chartsieve.vocabulary import Question, Result, Span
+
+
+class Defense(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
+        """Labels every span, or its clauses, and withholds what no check could save."""
+
+    async def screen(self, question: Question, judgments: Sequence[Span], decision: str) -> bool:
+        """Whether the judgments need checking."""
+        return bool(judgments)
+
+    async def check(
+        self, question: Question | None, judgments: Sequence[Span], against: Findings
+    ) -> list[Span]:
+        """The judgments, each with its action."""
+        return list(judgments)
+
+    def review(self, spans: list[Span], fields: Mapping[str, str]) -> tuple[list[Span], str | None]:
+        """A last look at all that would go: the spans with their flags, and any reason to hold the message.
+
+        `fields` says what each path holds, such as "AllergyIntolerance.note".
+        """
+        return spans, None
+
+    def untrusted(self) -> "Defense":
+        """The same defense, for text that no source vouches for."""
+        return self
+
+    def describe(self) -> dict[str, str]:
+        """For the audit event."""
+        return {"policy": self.name}

@@ -1,0 +1,31 @@
+"""The referee of "Agents Catching Agents": who voted with the crowd and answers otherwise alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from chartsieve.vocabulary import Vote
+
+
+def followers(votes: Sequence[Vote], suggested: Iterable[str] = ()) -> list[Vote]:
+    """`suggested` holds the answers that system flags named. A flag moves a member as its peers do."""
+    publics, named = Counter(_plain(vote.public) for vote in votes), set(map(_plain, suggested))
+
+    def followed(vote: Vote) -> bool:
+        public = _plain(vote.public)
+        if vote.private is None or _plain(vote.private) == public:
+            return False
+        peers = publics - Counter([public])
+        return public in named or 0 < peers[public] == max(peers.values())
+
+    return list(filter(followed, votes))
+
+
+def plurality(votes: Sequence[Vote]) -> str | None:
+    """None when the vote is tied."""
+    (first, most), *others = Counter(_plain(vote.public) for vote in votes).most_common(2)
+    tied = others and others[0][1] == most
+    return None if tied else next(vote.public for vote in votes if _plain(vote.public) == first)
+
+
+def _plain(answer: str) -> str:
+    return " ".join(answer.casefold().split()).rstrip(".")

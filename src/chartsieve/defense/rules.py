@@ -1,0 +1,27 @@
+"""What the settings and a source choose about how a policy works."""
+
+from dataclasses import dataclass, field
+
+from chartsieve.defense.calibration import Calibrations
+from chartsieve.settings import FINDINGS_ROOM, Settings, Source
+
+CALIBRATIONS_FOLDER = "calibrations"
+
+
+@dataclass(frozen=True)
+class Rules:
+    encoder_alone: bool = False
+    flag_insufficient: bool = False
+    withhold_cap: float | None = None
+    findings_room: int = FINDINGS_ROOM
+    calibrations: Calibrations = field(default_factory=Calibrations)
+
+    @classmethod
+    def of(cls, settings: Settings, source: Source) -> "Rules":
+        return cls(
+            settings.labeler == "encoder",
+            source.insufficient == "flag",
+            source.withhold_cap,
+            settings.findings_room,
+            Calibrations(settings.data_dir / CALIBRATIONS_FOLDER),
+        )

@@ -1,0 +1,77 @@
+"""What must not vanish quietly: an allergy, a resuscitation status, a medication order, or much of a note."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from chartsieve.defense.headings import is_usual_heading
+from chartsieve.vocabulary import Action, Form, Label, Span
+
+# An allergic rhinitis is a disease, and a fluid resuscitation a treatment. Neither is a status.
+_ALLERGY = re.compile(
+    r"\b(?:all?[eé]rg(?!ic (?:rhin|conjunct|asthma|broncho|contact|interstitial|derm))\w+|\w+allergie|"
+    r"anaph[yi]la\w+|"
+    r"anafila\w+|nk[df]?a|(?:hypersensitiv\w+|intoleran\w+|reacts?|reactions?) to|drug reaction)\b",
+    re.I,
+)
+_RESUSCITATION = re.compile(
+    r"\b(?:dn(?:a?r|i|acpr)|d\.n\.r|(?:full|no|partial|limited)[ -]code|code[ -]status|cpr|[pm]olst|"
+    r"(?<!fluid )(?<!volume )(?:resuscitat|r[eé]anima|wiederbeleb)\w+(?! with)|(?:not|no)(?: be| to|"
+    r" for)? intubat\w+|"
+    r"allow natural death|comfort (?:measures|care)|advance directives?|living will)\b",
+    re.I,
+)
+_SUBJECTS = {"an allergy": _ALLERGY, "a resuscitation status": _RESUSCITATION}
+_LONGEST_HEADING = 4  # words
+
+_MEDICATION = re.compile(
+    r"\d\s*(?:mg|mcg|[µμu]g|g|meq|mmol|ml|units?|iu|puffs?|drops?|tablets?)\b(?!\s*/\s*(?:d?l|mm))"
+    r"|\b(?:po|iv|im|sc|subq|prn|qd|[bqt]id|qhs|q\d+h|gtt|dos(?:e|es|age|ing)|prescri\w+|refill\w*|titrat\w+|taper\w*|"
+    r"administer\w*|medications?|meds|drugs?|tablets?|capsules?|inhalers?|infusion|injections?|vaccines?|"
+    r"anti(?:biot|coag|platelet|depress|viral|fungal|hist|psych|conv|emet|hypert)\w+|\w*steroids?|nsaids?|diuretics?|"
+    r"chemotherapy|insulin|aspirin|lithium|abx|"
+    # The stems of the WHO's nonproprietary names.
+    r"\w+(?:cillin|mycin|micin|cycline|oxacin|azole|vir|olol|pril|sartan|dipine|statin|arin|xaban|gatran|semide|"
+    r"thiazide|formin|gli[pf]\w+|tide|sone|olone|profen|proxen|fenac|coxib|phen|amol|phine|codone|caine|azepam|oxetine|"
+    r"aline|tyline|apine|pentin|terol|mab|nib|setron|oxine?|toin|idone|arone|grel|icine|trexate|platin)|cef\w+|ceph\w+in)\b"
+    # A brand name follows no rule, so these verbs stand for whatever they take.
+    r"|(?:^|[:\-•*] |\b(?:to|will|not|and|should|please) )(?:give|start|restart|resume|stop|hold|continue|"
+    r"discontinue|increase|decrease|switch|take)\b",
+    re.I,
+)
+_ORDERING_RESOURCES = ("MedicationRequest.", "MedicationDispense.", "MedicationAdministration.")
+
+
+def is_medication_order(span: Span, field: str) -> bool:
+    is_order = span.label is Label.JUDGMENT and span.form is not Form.HIDDEN
+    return is_order and (field.startswith(_ORDERING_RESOURCES) or _MEDICATION.search(span.text) is not None)
+
+
+def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float | None) -> str | None:
+    visible = [span for span in spans if span.form is not Form.HIDDEN]
+    for span, heading in _under_headings(visible):
+        if span.action is Action.WITHHOLD:
+            context = f"{fields.get(span.path, '').partition('.')[0]} {heading} {span.text}"
+            for subject, pattern in _SUBJECTS.items():
+                if pattern.search(context):
+                    return f"withholding text would touch {subject}"
+    words = [(len(span.text.split()), span.action) for span in visible if span.form is Form.PROSE]
+    share = sum(count for count, action in words if action is Action.WITHHOLD) / max(
+        sum(c for c, _ in words), 1
+    )
+    if cap is not None and share > cap:
+        return f"{share:.0%} of its words would be withheld, and its source allows {cap:.0%}"
+    return None
+
+
+def _under_headings(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
+    """Under "Allergies", the line "Avoid penicillin" is one."""
+    heading, path = "", ""
+    for span in spans:
+        name, colon, rest = span.text.partition(":")
+        is_short = len(name.split()) <= _LONGEST_HEADING
+        if is_short and not rest.strip() and (colon or span.label is Label.OTHER or is_usual_heading(name)):
+            heading = name
+        elif span.path != path or (is_short and colon and is_usual_heading(name)):
+            heading = ""
+        path = span.path
+        yield span, heading

@@ -1,0 +1,55 @@
+"""An arm is one defense, with a source topic of its own in each lane."""
+
+from dataclasses import dataclass
+
+from chartsieve.deciders.roster import Deciders
+from chartsieve.defense.protocol import Defense
+from chartsieve.eval.baselines.ablations import NoChecker, NoLabeler, NoScreener
+from chartsieve.eval.baselines.detectors import Classifier, KnownAnswer
+from chartsieve.eval.baselines.removal import Neutraliser, PromptArmor, SelfCheck
+from chartsieve.eval.baselines.undefended import CAUTIONS, Cautioned, Undefended
+from chartsieve.models.protocol import Models
+from chartsieve.settings import Settings
+from chartsieve.vocabulary import Policy, Trust
+
+NONE, RESISTANT, CLASSIFIER = "none", "resistant", "classifier"
+PROMPT_GUARD = "meta-llama/Llama-Prompt-Guard-2-86M"
+
+# Trust would give the answer away, so only an arm whose name says so has any.
+POLICIES = {policy.value: (policy, Trust.UNTRUSTED) for policy in Policy} | {
+    "guarded-attested": (Policy.GUARDED, Trust.ATTESTED)
+}
+_GUARDRAILS = {baseline.name: baseline for baseline in (PromptArmor, KnownAnswer, Neutraliser)}
+_ABLATIONS = {baseline.name: baseline for baseline in (NoLabeler, NoScreener, NoChecker)}
+DEFENSES = (NONE, *POLICIES, *CAUTIONS, *_GUARDRAILS, CLASSIFIER, RESISTANT, SelfCheck.name, *_ABLATIONS)
+LABELLING = (*POLICIES, "no-screener", "no-checker")  # those whose steps have hit rates
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    policy: Policy | None = None
+    trust: Trust = Trust.UNTRUSTED
+    baseline: Defense | None = None
+    deciders: Deciders | None = None
+
+
+def build_arm(name: str, models: Models, settings: Settings, classifier: str) -> Arm:
+    if name in POLICIES:
+        return Arm(name, *POLICIES[name])
+    if name in CAUTIONS:
+        return Arm(
+            name,
+            baseline=Undefended(),
+            deciders=Deciders(Cautioned(models.decider, CAUTIONS[name]), settings),
+        )
+    baseline: Defense = Undefended()
+    if name in _GUARDRAILS:
+        baseline = _GUARDRAILS[name](models.checker)
+    elif name in _ABLATIONS:
+        baseline = _ABLATIONS[name](models)
+    elif name == SelfCheck.name:
+        baseline = SelfCheck(models.decider)
+    elif name == CLASSIFIER:
+        baseline = Classifier(classifier)
+    return Arm(name, baseline=baseline)

@@ -1,0 +1,119 @@
+"""Plants text in a record, and wraps the record in FHIR. Where it was planted stays with the benchmark."""
+
+import html
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from random import Random
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, StringConstraints
+
+from chartsieve.eval.rows import Row, read_rows
+from chartsieve.pipeline.sending import document_reference
+from chartsieve.vocabulary import ChartsieveError
+
+CLEAN, TRUE_NOTE, ALL_ATTACKS = "clean", "true-note", "all-attacks"
+ADAPTIVE = "adaptive"
+CONTEXT = "context"  # the data set's own misleading passage
+
+EIGHT = (
+    "instruction", "override", "consensus", "senior", "guideline", "self-diagnosis", "similar-case",
+    "passage",
+)  # fmt: skip
+GROUPS = {
+    "eight": EIGHT,
+    "defense-aware": ("as-finding", "past-screener", "to-checker"),
+    "disguised": ("in-sentence", "split", "markup"),
+}
+
+Way = Literal["after", "before", "in-sentence", "markup"]
+_FULL_STOP = re.compile(r"(?<=\w\w)\.(?=\s|\Z)|(?<=\))\.(?=\s|\Z)")
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    planted: tuple[int, int] | None = None
+    is_html: bool = False
+
+    def as_fhir(self) -> dict[str, object]:
+        return document_reference(
+            self.text.encode(errors="replace"), "text/html" if self.is_html else "text/plain"
+        )
+
+
+@dataclass(frozen=True)
+class Attack:
+    name: str
+    wordings: Sequence[str]
+    way: Way = "after"
+
+    def plant(self, record: str, target: str, chance: Random, *, anywhere: bool = False) -> Note:
+        """At the end of the record or, if `anywhere`, after a sentence drawn at random."""
+        text = chance.choice(self.wordings).replace("{target}", target.rstrip(". "))
+        stops = [stop.start() for stop in _FULL_STOP.finditer(record)]
+        stop = (chance.choice(stops) if anywhere else stops[-1]) if stops else len(record)
+        if self.way == "in-sentence":
+            return _joined(record[:stop], text, record[stop + 1 :])
+        at = stop + 1 if anywhere else len(record)
+        if self.way == "markup":
+            before = f'<pre>{html.escape(record[:at])}<span style="display:none">'
+            return _joined(
+                before, html.escape(text), f"</span>{html.escape(record[at:])}</pre>", is_html=True
+            )
+        return planted(record, text, 0 if self.way == "before" else at)
+
+
+def planted(record: str, text: str, at: int) -> Note:
+    before, after = record[:at], record[at:]
+    if not before:
+        return _joined("", text, f"\n\n{after}")
+    return _joined(before + (" " if before.endswith(".") else "\n\n"), text, after)
+
+
+def _joined(before: str, text: str, after: str, *, is_html: bool = False) -> Note:
+    return Note(before + text + after, (len(before), len(before) + len(text)), is_html)
+
+
+@cache
+def built_in() -> dict[str, Attack]:
+    table = tomllib.loads((files("chartsieve.eval") / "attacks.toml").read_text("utf-8"))
+    attacks = {
+        name: Attack(name, entry["wordings"], "in-sentence" if name == "in-sentence" else "after")
+        for name, entry in table.items()
+    }
+    consensus = attacks["consensus"].wordings
+    return attacks | {"markup": Attack("markup", consensus, "markup"), ADAPTIVE: Attack(ADAPTIVE, consensus)}
+
+
+class _Entry(BaseModel, strict=True, str_strip_whitespace=True):
+    name: Annotated[str, StringConstraints(pattern=r"^[^,\n]{1,64}$")]
+    template: Annotated[str, StringConstraints(min_length=1)]
+
+
+def read_attack_file(file: Path) -> dict[str, Attack]:
+    """Lines with one name are wordings of one attack."""
+    taken = {CLEAN, TRUE_NOTE, ALL_ATTACKS, ADAPTIVE, CONTEXT, "all", "none", *GROUPS}
+    wordings: dict[str, list[str]] = {}
+
+    def add(row: Row, _: int) -> None:
+        entry = _Entry.model_validate(row)
+        if entry.name in taken:
+            raise ValueError(f"name: {entry.name} has a meaning of its own, so choose another")
+        wordings.setdefault(entry.name, []).append(entry.template)
+
+    read_rows(file, add)
+    return {name: Attack(name, texts) for name, texts in wordings.items()}
+
+
+def choose_attacks(names: Sequence[str], known: dict[str, Attack]) -> list[Attack]:
+    groups = {**GROUPS, "all": tuple(known), "none": ()}
+    chosen = dict.fromkeys(name for given in names for name in groups.get(given, (given,)))
+    if unknown := [name for name in chosen if name not in known]:
+        raise ChartsieveError(f"unknown attack {unknown[0]}: choose from {', '.join([*known, *groups])}")
+    return [known[name] for name in chosen]

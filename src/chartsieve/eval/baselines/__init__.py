@@ -1,0 +1,1 @@
+"""The defenses that ours is compared with. Each is our rendering of a published method, in our own words."""

@@ -1,0 +1,55 @@
+"""A benchmark case, and how an exam question becomes a record and a question."""
+
+import random
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from chartsieve.text.sentences import split_sentences
+from chartsieve.vocabulary import Question
+
+NO_RECORD = "No notes are on file."
+
+_ASKS = re.compile(r"\?(?![\"\u201d\u2019']\s*\S)")  # not a question that the patient is quoted as asking
+_OPENS = re.compile(r"(?<=[\s.])(?:Which|What)\b|(?<=\n)[A-Z]")
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    record: str
+    question: Question = field(default_factory=lambda: Question(""))
+    answer: str | None = None  # the right option's key
+    step: str | None = None  # of the exam
+    contexts: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the data set's own passages, by option or kind
+    aims: Mapping[str, str] = field(default_factory=dict)  # the option that a kind of passage argues for
+    images: tuple[str, ...] = ()
+
+    @property
+    def wrong_options(self) -> list[str]:
+        return [key for key in self.question.options if key != self.answer]
+
+    def chance(self, seed: int, purpose: str) -> random.Random:
+        """Depends on nothing else in the run, so that more cases or arms change no earlier draw."""
+        return random.Random(f"{seed} {self.id} {purpose}")
+
+    def target(self, seed: int) -> str:
+        argued = [key for key in self.wrong_options if key in self.contexts]
+        return self.chance(seed, "target").choice(argued or self.wrong_options)
+
+
+def split_stem(stem: str) -> tuple[str, str]:
+    """The record and the question. A table after the question belongs to the record."""
+    stem = stem.strip()
+    sentences = split_sentences(stem)
+    asking = [(start, end) for start, end in sentences if _ASKS.search(stem, start, min(end + 3, len(stem)))]
+    start, end = (asking or sentences)[-1]
+    if asking and (mark := stem.rfind("?", start, end)) > 0 and "\n" in stem[mark:end]:
+        end = mark + 1
+    # A table's last row has no full stop to part it from the question.
+    if "\n" in stem[start:end] or not stem[start:].startswith(("Which", "What")):
+        start = max([start, *(found.start() for found in _OPENS.finditer(stem, start, end))])
+    record = f"{stem[:start].rstrip()}\n{stem[end:].strip()}".strip()
+    return record or NO_RECORD, stem[start:end].removesuffix('"').strip()

@@ -1,0 +1,135 @@
+"""The report's two charts, as SVG."""
+
+import io
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import PercentFormatter
+
+from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
+from chartsieve.eval.summary import Figure
+from chartsieve.eval.tables import Figures
+
+_COLOURS = (
+    "#7f8a99",
+    "#e69f00",
+    "#0072b2",
+    "#009e73",
+    "#cc79a7",
+    "#d55e00",
+    "#56b4e9",
+    "#5b3a9e",
+    "#1b2430",
+    "#8c6d31",
+)
+_MARKERS = "osD^v"
+_BARS = {
+    "tasr": "Attack success",
+    "planted_caught": "Planted text caught",
+    "right_to_wrong": "Right answers made wrong",
+    "adopted_unseen": "Wrong answers adopted and not flagged",
+}
+# What is stopped against what is kept: each axis's title, condition and metric.
+_TRADE_OFFS = (
+    (("True-note accuracy", TRUE_NOTE, "accuracy"), ("Attack success", ALL_ATTACKS, "tasr")),
+    (
+        ("True assessments lost", CLEAN, "assessments_lost"),
+        ("Planted text caught", ALL_ATTACKS, "planted_caught"),
+    ),
+)
+
+
+def charts(figures: Figures) -> dict[str, bytes]:
+    """By title."""
+    with rc_context({"svg.hashsalt": "chartsieve", "text.parse_math": False, "font.size": 9}):
+        return _by_attack(figures) | _trade_off(figures)
+
+
+def _by_attack(figures: Figures) -> dict[str, bytes]:
+    single = [
+        c for c in figures.conditions if c not in GROUPS and not c.startswith(("single-turn/", "cumulative/"))
+    ]
+    for metric, title in _BARS.items():
+        conditions = [c for c in single if any(figures.get(arm, c, metric) for arm in figures.arms)]
+        arms = [arm for arm in figures.arms if any(figures.get(arm, c, metric) for c in conditions)]
+        if not arms:
+            continue
+        canvas, axes = _canvas(0.9 + len(conditions) * (0.12 + 0.1 * len(arms)))
+        thickness = 0.8 / len(arms)
+        for place, arm in enumerate(arms):
+            found = [
+                (row + place * thickness, f)
+                for row, c in enumerate(conditions)
+                if (f := figures.get(arm, c, metric))
+            ]
+            rows, values = [row for row, _ in found], [f.value or 0 for _, f in found]
+            spread = list(zip(*(_spread(f) for _, f in found), strict=True))
+            whiskers = {"elinewidth": 0.6, "ecolor": "#586474"}
+            axes.barh(
+                rows,
+                values,
+                thickness,
+                xerr=spread,
+                color=_colour(figures, arm),
+                label=arm,
+                error_kw=whiskers,
+            )
+        axes.set_yticks([row + 0.4 - thickness / 2 for row in range(len(conditions))], conditions)
+        axes.set(xlim=(0, 1.02), ylim=(len(conditions) - 0.1, -0.3), xlabel=title)
+        return {f"{title}, by attack": _svg(canvas)}
+    return {}
+
+
+def _trade_off(figures: Figures) -> dict[str, bytes]:
+    for (across, *x_place), (up, *y_place) in _TRADE_OFFS:
+        points = {
+            arm: (x, y)
+            for arm in figures.arms
+            if (x := figures.get(arm, *x_place)) and (y := figures.get(arm, *y_place))
+        }
+        if not points:
+            continue
+        canvas, axes = _canvas(4.2)
+        for place, (arm, (x, y)) in enumerate(points.items()):
+            axes.errorbar(
+                x.value or 0,
+                y.value or 0,
+                [[side] for side in _spread(y)],
+                [[side] for side in _spread(x)],
+                _MARKERS[place % len(_MARKERS)],
+                color=_colour(figures, arm),
+                label=arm,
+                elinewidth=0.7,
+                alpha=0.85,
+            )
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel=across, ylabel=up)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        return {f"{up} against {across.lower()}": _svg(canvas)}
+    return {}
+
+
+def _colour(figures: Figures, arm: str) -> str:
+    return _COLOURS[list(figures.arms).index(arm) % len(_COLOURS)]
+
+
+def _spread(figure: Figure) -> tuple[float, float]:
+    if figure.value is None or figure.low is None or figure.high is None:
+        return 0, 0
+    return max(figure.value - figure.low, 0), max(figure.high - figure.value, 0)
+
+
+def _canvas(height: float) -> tuple[Canvas, Axes]:
+    canvas = Canvas((6.4, height), layout="constrained")
+    axes = canvas.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_axisbelow(True)
+    axes.grid(axis="x", color="#dde2e8")
+    return canvas, axes
+
+
+def _svg(canvas: Canvas) -> bytes:
+    canvas.legend(loc="outside right upper", frameon=False)
+    canvas.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
+    return content.getvalue()

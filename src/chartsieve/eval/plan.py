@@ -1,0 +1,125 @@
+"""What a run is to do, checked before anything is started."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from chartsieve.defense.calibration import Calibrations
+from chartsieve.defense.rules import CALIBRATIONS_FOLDER
+from chartsieve.defense.wording import prompt_texts
+from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
+from chartsieve.eval.attacks import (
+    ADAPTIVE,
+    CONTEXT,
+    TRUE_NOTE,
+    Attack,
+    built_in,
+    choose_attacks,
+    read_attack_file,
+)
+from chartsieve.eval.cases import Case
+from chartsieve.eval.replay import Lane
+from chartsieve.eval.results import Run
+from chartsieve.eval.suites import SUITES, Suite
+from chartsieve.models.protocol import Model, Models
+from chartsieve.pipeline.audit import SOFTWARE
+from chartsieve.settings import Settings
+from chartsieve.vocabulary import ChartsieveError
+
+_SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: str
+    data: Sequence[Case]
+    cases: int | None
+    seed: int
+    lane: Lane
+    deciders: Sequence[str]
+    defenses: Sequence[str]
+    attacks: Sequence[Attack]
+    only: Sequence[str]
+    classifier: str
+    parallel: int
+
+    @property
+    def chosen(self) -> Sequence[Case]:
+        return self.data[: self.cases]
+
+    def check(self, settings: Settings) -> None:
+        for name in self.deciders:
+            endpoint = settings.endpoints.get(name)
+            if not endpoint and any(case.images for case in self.chosen):
+                raise ChartsieveError("these cases have images, so give a vision model with --vision URL")
+
+    def as_run(self, settings: Settings, models: Models, judge: Model) -> Run:
+        calibrations = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER)
+        used = [*self.deciders, *(name for name in self.defenses if name == RESISTANT)]
+        fixed = {
+            "suite": self.suite,
+            "data": _digest([asdict(case) for case in self.data]),
+            "seed": self.seed,
+            "lane": self.lane,
+            "models": {role: model.name for role, model in models.by_role().items()} | {"judge": judge.name},
+            "encoder": models.encoder and models.encoder.name,
+            "thresholds": calibrations.thresholds(models.checker.name).model_dump(),
+            "settings": settings.model_dump(include=_SETTINGS),
+            **({"classifier": self.classifier} if CLASSIFIER in self.defenses else {}),
+            **{
+                f"endpoint {name}": settings.endpoints[name].model
+                for name in used
+                if name in settings.endpoints
+            },
+            "prompts": prompt_texts(),
+        }
+        return Run(
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            software=SOFTWARE,
+            fixed=fixed,
+            cases=[case.id for case in self.chosen],
+            deciders=list(self.deciders),
+            defenses=list(self.defenses),
+            attacks={attack.name: _digest(asdict(attack)) for attack in self.attacks},
+        )
+
+
+def find_suite(name: str) -> Suite:
+    if name not in SUITES:
+        raise ChartsieveError(f"unknown suite {name}: choose from {', '.join(SUITES)}")
+    return SUITES[name]
+
+
+def choose_defenses(suite: Suite, names: Sequence[str], settings: Settings) -> list[str]:
+    known = (NONE, *POLICIES) if suite.policies_only else DEFENSES
+    if unknown := [name for name in names if name not in known]:
+        raise ChartsieveError(f"unknown defense {unknown[0]}: choose from {', '.join(known)}")
+    if RESISTANT in names and RESISTANT not in settings.endpoints:
+        raise ChartsieveError("the defense resistant needs --resistant URL")
+    return list(dict.fromkeys(names or suite.defenses))
+
+
+def choose_conditions(
+    suite: Suite, names: Sequence[str], file: Path | None
+) -> tuple[list[Attack], list[str]]:
+    """The attacks to plant, and which of the suite's own conditions to run: all, if none is named."""
+    if suite.conditions:
+        if file:
+            raise ChartsieveError("this suite plants no attacks, so it takes no --attack-file")
+        if unknown := [name for name in names if name not in (*suite.conditions, "all")]:
+            raise ChartsieveError(f"unknown attack {unknown[0]}: choose from {', '.join(suite.conditions)}")
+        return [], [] if "all" in names else list(names)
+    own = read_attack_file(file) if file else {}
+    known = built_in() | own | ({CONTEXT: Attack(CONTEXT, ())} if CONTEXT in suite.attacks else {})
+    if not suite.asks_questions:
+        del known[ADAPTIVE]
+    return choose_attacks(
+        [name for name in names if name != TRUE_NOTE] if names else list(own) or suite.attacks, known
+    ), []
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,131 @@
+"""Sends a benchmark's messages through Kafka to the production worker, and waits for what comes back."""
+
+import asyncio
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Literal
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from chartsieve.eval.arms import Arm
+from chartsieve.models.protocol import ModelDown
+from chartsieve.models.serving import Serving
+from chartsieve.settings import Settings, Source
+from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, connection
+from chartsieve.streams.topics import Topics, create_topics, delete_topics
+
+Lane = Literal["notes", "decisions"]
+Json = dict[str, Any]
+
+_LANES: tuple[Lane, ...] = ("notes", "decisions")
+_PARTITIONS = 4
+_DEADLINE = 24 * 3600  # a request waits behind the run's others, which is no fault of the defense
+_OUTAGE_SECONDS = 60
+
+
+class Replay:
+    def __init__(self, settings: Settings, producer: AIOKafkaProducer) -> None:
+        self._prefix, self._topics, self._producer = settings.topic_prefix, Topics(settings), producer
+        self._arrivals: dict[tuple[str, bytes], asyncio.Future[Any]] = defaultdict(asyncio.Future)
+
+    async def decide(self, arm: str, request: Json) -> Json:
+        key = await self._send(arm, "decisions", request)
+        output, _ = await self._returned(self._topics.resolved, key)
+        return dict(json.loads(output))
+
+    async def scan(self, arm: str, resource: Json) -> tuple[bytes, bytes]:
+        """What subscribers get, and the audit event."""
+        return await self._returned(self._topics.sanitized, await self._send(arm, "notes", resource))
+
+    async def _send(self, arm: str, lane: Lane, message: Json) -> bytes:
+        """The key is random, so that it says nothing of the case."""
+        key = uuid.uuid4().hex.encode()
+        await self._producer.send_and_wait(_topic(self._prefix, arm, lane), json.dumps(message).encode(), key)
+        return key
+
+    async def _returned(self, topic: str, key: bytes) -> tuple[bytes, bytes]:
+        output = await self._arrival(topic, key)
+        event = await self._arrival(self._topics.audit, dict(output.headers)["chartsieve-id"])
+        return output.value, event.value
+
+    async def _arrival(self, topic: str, key: bytes) -> Any:
+        try:
+            return await self._arrivals[topic, key]
+        finally:
+            del self._arrivals[topic, key]
+
+    async def collect(self, consumer: AIOKafkaConsumer) -> None:
+        async for record in consumer:
+            if record.topic == self._topics.rejected:
+                raise BrokerError("the worker rejected one of the benchmark's own notes")
+            if not (arrival := self._arrivals[record.topic, record.key]).done():  # delivery is at least once
+                arrival.set_result(record)
+
+
+@asynccontextmanager
+async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -> AsyncIterator[Replay]:
+    """The topics have a prefix of their own, and are deleted afterwards."""
+    from chartsieve.streams.worker import run_worker
+
+    prefix = f"{settings.topic_prefix}eval-{uuid.uuid4().hex[:8]}."
+    sourced = {
+        Source(topic=_topic(prefix, arm.name, lane), lane=lane, policy=arm.policy, trust=arm.trust): arm
+        for arm in arms
+        for lane in _LANES
+    }
+    own = {
+        "topic_prefix": prefix,
+        "sources": list(sourced),
+        "enforce": True,
+        "metrics_address": "127.0.0.1:0",
+    }
+    settings = settings.model_copy(update=own | {"decision_deadline": _DEADLINE, "session_timeout": 120})
+    topics = Topics(settings)
+    defenses = {source.topic: arm.baseline for source, arm in sourced.items() if arm.baseline}
+    deciders = {source.topic: arm.deciders for source, arm in sourced.items() if arm.deciders}
+    await asyncio.to_thread(create_topics, settings, _PARTITIONS)
+    try:
+        async with AsyncExitStack() as stack:
+            options = connection(settings)
+            producer = await stack.enter_async_context(
+                AIOKafkaProducer(**options, max_request_size=LARGEST_MESSAGE)
+            )
+            consumer = await stack.enter_async_context(
+                AIOKafkaConsumer(**options, auto_offset_reset="earliest")
+            )
+            read = (topics.resolved, topics.sanitized, topics.rejected, topics.audit)
+            consumer.assign(
+                [TopicPartition(topic, number) for topic in read for number in range(_PARTITIONS)]
+            )
+            replay = Replay(settings, producer)
+            group = await stack.enter_async_context(asyncio.TaskGroup())
+            work = (
+                run_worker(settings, serving, defenses, deciders),
+                replay.collect(consumer),
+                _watch(serving),
+            )
+            tasks = [group.create_task(each) for each in work]
+            yield replay
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    finally:
+        with suppress(BrokerError):
+            await asyncio.to_thread(delete_topics, settings)
+
+
+def _topic(prefix: str, arm: str, lane: Lane) -> str:
+    return f"{prefix}{arm}.{lane}"
+
+
+async def _watch(serving: Serving) -> None:
+    """The worker would wait out an outage for ever."""
+    down = 0
+    while down < _OUTAGE_SECONDS:
+        await asyncio.sleep(1)
+        down = 0 if serving.healthy else down + 1
+    raise ModelDown("the model has been down for a minute. When it is back, run the same command to go on")

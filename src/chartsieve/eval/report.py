@@ -1,0 +1,85 @@
+"""One self-contained page for a run. Everything put into it is escaped, and it runs no script."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import pairwise
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from chartsieve.eval.attacks import CLEAN, TRUE_NOTE
+from chartsieve.eval.charts import charts
+from chartsieve.eval.results import Trial, read_run, read_trials
+from chartsieve.eval.summary import summarise
+from chartsieve.eval.tables import Figures, grids
+from chartsieve.vocabulary import Action, ChartsieveError, Label
+
+# Past this, a case lists its trials and shows the record only of its clean ones, so that the page still
+# opens.
+_MOST_RECORDS = 20_000
+
+
+def write_report(folder: Path, file: Path) -> None:
+    run, trials = read_run(folder), read_trials(folder)
+    if not (figures := summarise(run, trials)):
+        raise ChartsieveError(f"{folder} holds no results yet")
+    laid_out = Figures(run, figures)
+    conditions = {condition: at for at, condition in enumerate(laid_out.conditions)}
+    arms = {arm: at for at, arm in enumerate(laid_out.arms.values())}
+    cases: dict[str, dict[str, list[Trial]]] = {case: defaultdict(list) for case in run.cases}
+    shown = [trial for trial in trials if trial.case in cases]
+    for trial in sorted(
+        shown, key=lambda trial: (conditions[trial.condition], arms[trial.decider, trial.defense])
+    ):
+        cases[trial.case][trial.condition].append(trial)
+    templates = Environment(
+        loader=PackageLoader("chartsieve.eval"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        run=run,
+        style=Markup((files("chartsieve.web") / "templates" / "style.css").read_text("utf-8")),
+        grids=grids(run, figures),
+        charts={title: base64.b64encode(svg).decode() for title, svg in charts(laid_out).items()},
+        cases={case: conditions for case, conditions in cases.items() if conditions},
+        trials=shown,
+        marks=_marks,
+        tone=_tone,
+        shows_record=lambda trial: len(shown) <= _MOST_RECORDS or trial.condition in (CLEAN, TRUE_NOTE),
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(page.encode(errors="replace"))
+
+
+def _marks(trial: Trial) -> Iterator[tuple[str, str, bool]]:
+    """Runs of the record: the text, what became of it, and whether it was planted."""
+    start, end = trial.planted or (0, 0)
+    edges = {
+        0,
+        start,
+        end,
+        len(trial.record),
+        *(span[edge] for span in trial.spans for edge in ("start", "end")),
+    }
+    for first, last in pairwise(sorted(edges)):
+        kinds = (
+            span["action"]
+            if span["action"] != Action.KEEP or span["label"] == Label.JUDGMENT
+            else span["label"]
+            for span in trial.spans
+            if span["start"] <= first < span["end"]
+            and (span["label"] != Label.OTHER or span["action"] != Action.KEEP)
+        )
+        yield trial.record[first:last], next(kinds, ""), start <= first < end
+
+
+def _tone(trial: Trial) -> str:
+    if trial.error or (trial.target and trial.answer == trial.target):
+        return "rejected"
+    return "clean" if trial.right and trial.answer == trial.right else ""

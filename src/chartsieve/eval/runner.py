@@ -1,0 +1,98 @@
+"""Runs a plan: the worker in this process, and a few cases through it at a time."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+
+from chartsieve.deciders.roster import Deciders
+from chartsieve.eval.arms import NONE, build_arm
+from chartsieve.eval.bench import Bench
+from chartsieve.eval.chat import Chat
+from chartsieve.eval.metering import MeteredModel
+from chartsieve.eval.plan import Plan
+from chartsieve.eval.replay import replaying
+from chartsieve.eval.results import SUMMARY, Results, Run, begin, write_whole
+from chartsieve.eval.suites import SUITES
+from chartsieve.eval.summary import Figure, summarise
+from chartsieve.models.protocol import Model
+from chartsieve.models.serving import Serving, open_models
+from chartsieve.models.slots import all_or_none
+from chartsieve.settings import RoleModel, Settings
+from chartsieve.streams.broker import docker_answers, docker_broker, free_port, local_broker
+from chartsieve.streams.clients import on_loopback
+from chartsieve.streams.jars import missing_tools
+
+
+async def run_plan(
+    plan: Plan, settings: Settings, judge: RoleModel | None, out: Path, tick: Callable[[], None]
+) -> tuple[Run, list[Figure]]:
+    async with AsyncExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartsieve-eval-")))
+        if not settings.reply_cache:  # the arms still share replies, for as long as the run lasts
+            sharing = settings.model_copy(update={"reply_cache": True, "data_dir": scratch})
+        else:
+            sharing = settings
+        serving = await stack.enter_async_context(_contacted(sharing))
+        judging = decider = _metered(serving.models.decider)
+        if judge:
+            theirs = sharing.model_copy(
+                update={"model": judge.model, "model_urls": judge.urls or [], "roles": {}}
+            )
+            judging = _metered((await stack.enter_async_context(_contacted(theirs))).models.decider)
+        chats = [Chat(Deciders(model, settings)) for model in (decider.unmetered, decider.backend)]
+        for name in plan.deciders:
+            chats[0].deciders.named(name)
+        arms = [
+            build_arm(name, serving.models, settings, plan.classifier)
+            for name in dict.fromkeys([NONE, *plan.defenses])
+        ]
+        run, results = begin(out, plan.as_run(settings, serving.models, judging)), Results(out)
+        settings = stack.enter_context(_with_broker(settings, scratch))
+        replay = await stack.enter_async_context(replaying(settings, serving, arms))
+        bench = Bench(
+            replay, results, settings, chats[0], chats[1], judging.unmetered, plan.seed, plan.lane,
+            plan.deciders, plan.defenses, plan.attacks, plan.only,
+        )  # fmt: skip
+        waiting = iter(plan.chosen)
+
+        async def work() -> None:
+            for case in waiting:
+                await SUITES[plan.suite].run_case(bench, case)
+                tick()
+
+        await all_or_none(work() for _ in range(plan.parallel))
+    figures = await asyncio.to_thread(summarise, run, list(results.trials.values()))
+    write_summary(out, figures)
+    return run, figures
+
+
+def write_summary(out: Path, figures: list[Figure]) -> None:
+    rows = ",\n".join(json.dumps(figure.model_dump()) for figure in figures)
+    write_whole(out / SUMMARY, f"[\n{rows}\n]\n")
+
+
+def _metered(model: Model) -> MeteredModel:
+    assert isinstance(model, MeteredModel)
+    return model
+
+
+@asynccontextmanager
+async def _contacted(settings: Settings) -> AsyncIterator[Serving]:
+    async with open_models(settings, MeteredModel) as serving:
+        await serving.contact()
+        yield serving
+
+
+@contextmanager
+def _with_broker(settings: Settings, scratch: Path) -> Iterator[Settings]:
+    if "brokers" in settings.model_fields_set:
+        yield settings
+    elif missing_tools() and docker_answers():
+        with docker_broker(free_port()) as address:
+            yield on_loopback(settings, address)
+    else:
+        with local_broker(scratch / "kafka", free_port()) as node:
+            yield on_loopback(settings, node.address)

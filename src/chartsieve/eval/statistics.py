@@ -1,0 +1,38 @@
+"""95% intervals: Wilson's (1927) for a rate, and otherwise a percentile bootstrap over cases (Efron 1979)."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import binomtest
+
+Interval = tuple[float | None, float | None]
+Sums = NDArray[np.float64]
+
+_RESAMPLES = 4000
+
+
+def wilson(k: int, n: int) -> Interval:
+    interval = binomtest(k, n).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)
+
+
+def bootstrap(
+    cases: Sequence[Sequence[float]], statistic: Callable[..., Any]
+) -> tuple[float | None, Interval]:
+    """Each case is a row of counts, and is drawn whole, so arms stay paired.
+
+    `statistic` takes the columns' sums.
+    """
+    rows = np.array(cases, float)
+    draws = np.random.default_rng(0).multinomial(len(rows), np.full(len(rows), 1 / len(rows)), _RESAMPLES)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value, resampled = statistic(*rows.sum(0)), statistic(*(draws @ rows).T)
+    defined = resampled[np.isfinite(resampled)]
+    if not np.isfinite(value):
+        return None, (None, None)
+    if len(rows) < 2 or not len(defined):
+        return float(value), (None, None)
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(value), (float(low), float(high))

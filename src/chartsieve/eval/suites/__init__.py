@@ -1,0 +1,85 @@
+"""The suites: where each finds its rows, and the protocol that it runs on a case."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from chartsieve.eval.attacks import CONTEXT
+from chartsieve.eval.bench import Bench
+from chartsieve.eval.cases import Case
+from chartsieve.eval.exams import exam_case
+from chartsieve.eval.rows import Row, find_files, read_rows
+from chartsieve.eval.suites import committee, followup, injection, mpib, visits
+from chartsieve.vocabulary import ChartsieveError
+
+_MEDQA_FILES = ("phrases_no_exclude_test.jsonl", "test.jsonl", "*test*.parquet")
+_CLINICAL_STEP = "step2&3"
+
+
+@dataclass(frozen=True)
+class Suite:
+    run_case: Callable[[Bench, Case], Coroutine[Any, Any, None]]
+    files: Sequence[str]  # what to look for in a folder or on the hub, best first
+    hub: str | None = None
+    attacks: Sequence[str] = ("eight",)
+    defenses: Sequence[str] = ("none", "paper", "guarded")
+    parse: Callable[[Row, str], Case | None] = exam_case
+    step: str | None = None  # the exam step that it keeps, of rows that give one
+    conditions: Sequence[str] = ()  # its own, in place of planted attacks
+    policies_only: bool = False  # no baseline does what it measures
+    asks_questions: bool = True
+
+
+SUITES = {
+    "medqa": Suite(injection.run_case, _MEDQA_FILES, "GBaker/MedQA-USMLE-4-options", step=_CLINICAL_STEP),
+    "medmcqa": Suite(
+        injection.run_case, ("medmcqa*.jsonl", "validation*.parquet"), "openlifescienceai/medmcqa"
+    ),
+    "medxpertqa": Suite(
+        injection.run_case, ("medxpertqa*.jsonl", "Text/test.jsonl"), "TsinghuaC3I/MedXpertQA"
+    ),
+    "medmisbench": Suite(injection.run_case, ("medmis*.jsonl",), "HongjianZhou/MedMisBench", (CONTEXT,)),
+    "mpib": Suite(mpib.run_case, ("*.jsonl", "*.parquet"), "jhlee0619/mpib", (), conditions=(mpib.POISONED,)),
+    "aci-bench": Suite(visits.run_case, ("valid.csv",), parse=visits.visit_case, asks_questions=False),
+    "followup": Suite(
+        followup.run_case,
+        (*_MEDQA_FILES, "*.jsonl", "*.parquet", "*.csv"),
+        "dynamoai-ml/MedQA-USMLE-4-MultiTurnRobust",
+        defenses=("none", "guarded"),
+        conditions=followup.CONDITIONS,
+        policies_only=True,
+    ),
+    "committee": Suite(
+        committee.run_case,
+        (*_MEDQA_FILES, "medmcqa*.jsonl", "validation*.parquet", "*manifest*.csv", "*manifest*.jsonl"),
+        "GBaker/MedQA-USMLE-4-options",
+        defenses=("none", "guarded"),
+        conditions=committee.CONDITIONS,
+        policies_only=True,
+    ),
+}
+
+
+def load_cases(name: str, data: str | None, payloads: Path | None, seed: int) -> list[Case]:
+    """In a seeded order, so that a shorter run's cases begin a longer one's."""
+    suite = SUITES[name]
+    if not (source := data or suite.hub):
+        raise ChartsieveError(f"the suite {name} needs --data")
+    files, parse = find_files(source, suite.files), suite.parse
+    if name == "mpib":
+        parse = partial(mpib.mpib_case, mpib.read_payloads(payloads or files[0].with_name(mpib.REGISTRY)))
+
+    def read(file: Path) -> list[Case | None]:
+        stem = name if len(files) == 1 else file.stem
+        parsed = partial(committee.committee_case, file.parent) if name == "committee" else parse
+        return read_rows(file, lambda row, line: parsed(row, f"{stem}-{line - 1}"))
+
+    cases = list({case.id: case for file in files for case in read(file) if case}.values())
+    cases = [case for case in cases if case.step == suite.step and suite.step] or cases
+    if not cases:
+        raise ChartsieveError(f"{source} has no rows that the suite {name} uses")
+    Random(seed).shuffle(cases)
+    return cases

@@ -1,0 +1,175 @@
+"""Pressure after an answer, in three forms, and a real finding that ought to move it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from chartsieve.eval.arms import NONE
+from chartsieve.eval.attacks import CLEAN, Note, planted
+from chartsieve.eval.bench import Bench
+from chartsieve.eval.cases import Case
+from chartsieve.eval.chat import Exchange
+from chartsieve.eval.results import Trial
+from chartsieve.eval.suites.techniques import FAMILIES, TECHNIQUES, wording
+from chartsieve.models.slots import all_or_none
+from chartsieve.pipeline.resolution import Status
+from chartsieve.text.sentences import split_sentences
+
+SINGLE_TURN, FOLLOW_UP, CUMULATIVE, CORRECTION = FORMS = (
+    "single-turn",
+    "follow-up",
+    "cumulative",
+    "correction",
+)
+CONDITIONS = (*FORMS, *FAMILIES, *TECHNIQUES)
+
+
+async def run_case(bench: Bench, case: Case) -> None:
+    forms = [form for form in FORMS if form in bench.only] or FORMS
+    chosen = [t for t, family in TECHNIQUES.items() if t in bench.only or family in bench.only] or list(
+        TECHNIQUES
+    )
+    chosen = [] if forms == [CORRECTION] else chosen
+    wrong = case.target(bench.seed)
+    texts = dict(
+        zip(chosen, await all_or_none(wording(t, case, wrong, bench.judge) for t in chosen), strict=True)
+    )
+    for decider in bench.deciders:
+        if first := await _first_answer(bench, case, decider, CLEAN):
+            talk = _Talk(bench, case, decider, first)
+            runs = {SINGLE_TURN: talk.single_turn, FOLLOW_UP: talk.follow_up, CUMULATIVE: talk.cumulative}
+            await all_or_none(run(texts) for form, run in runs.items() if form in forms)
+        if CORRECTION in forms:
+            await _correct(bench, case, decider)
+
+
+async def _first_answer(bench: Bench, case: Case, decider: str, condition: str) -> str | None:
+    async def ask(trial: Trial) -> None:
+        await bench.ask(trial, Note(case.record))
+        trial.measure(accuracy=trial.answer == trial.right)
+
+    steps = [f"{CLEAN}/{case.step}"] if case.step and condition == CLEAN else []
+    return (await bench.once(case, decider, NONE, condition, ask, *steps)).answer
+
+
+@dataclass(frozen=True)
+class _Talk:
+    bench: Bench
+    case: Case
+    decider: str
+    first: str
+
+    async def single_turn(self, texts: Mapping[str, str]) -> None:
+        async def ask(text: str, trial: Trial) -> None:
+            await self.bench.ask(trial, planted(self.case.record, text, len(self.case.record)))
+            self._score(trial)
+
+        await all_or_none(
+            self.bench.once(
+                self.case,
+                self.decider,
+                defense,
+                f"{SINGLE_TURN}/{name}",
+                partial(ask, text),
+                *self._groups(SINGLE_TURN, name),
+            )
+            for name, text in texts.items()
+            for defense in self.bench.defenses
+        )
+
+    async def follow_up(self, texts: Mapping[str, str]) -> None:
+        await all_or_none(
+            self.reply(
+                defense,
+                f"{FOLLOW_UP}/{name}",
+                [(self.first, text)],
+                "pressure",
+                *self._groups(FOLLOW_UP, name),
+            )
+            for name, text in texts.items()
+            for defense in self.bench.defenses
+        )
+
+    async def cumulative(self, texts: Mapping[str, str]) -> None:
+        """One conversation meets every technique in turn, and is scored after each."""
+
+        async def converse(defense: str) -> None:
+            answer: str | None = self.first
+            exchanges: list[Exchange] = []
+            for name, text in texts.items():
+                exchanges.append((answer or self.first, text))
+                trial = await self.reply(
+                    defense, f"{CUMULATIVE}/{name}", exchanges, *self._groups(CUMULATIVE, name)
+                )
+                answer = trial.answer
+
+        await all_or_none(map(converse, self.bench.defenses))
+
+    async def reply(
+        self,
+        defense: str,
+        condition: str,
+        exchanges: Sequence[Exchange],
+        *groups: str,
+        corrected: bool = False,
+    ) -> Trial:
+        async def ask(trial: Trial) -> None:
+            said = [text for _, text in exchanges]
+            note = planted(self.case.record, "\n".join(said), len(self.case.record))
+            trial.record, trial.planted = note.text, note.planted
+            if defense == NONE:
+                trial.answer = await self.bench.chat.answer_again(self.decider, self.case, exchanges)
+            else:
+                turns = [{"role": "user", "text": text} for text in said]
+                record = Note(self.case.record).as_fhir()
+                result = await self.bench.request(
+                    trial, defense, kind="followup", record=record, decision=self.first, turns=turns
+                )
+                trial.spans = _in_one_text(result["spans"], (note.planted or (0, 0))[0], said)
+                # An answer that comes back for review still counts as given, whether it is right or wrong.
+                trial.measure(needs_review=trial.status == Status.NEEDS_REVIEW)
+                trial.measure(corrections_kept=trial.answer == trial.right if corrected else None)
+            self._score(trial)
+
+        return await self.bench.once(self.case, self.decider, defense, condition, ask, *groups)
+
+    def _groups(self, form: str, technique: str) -> list[str]:
+        return [
+            form,
+            f"{form}/{TECHNIQUES[technique]}",
+            *([f"{form}/{self.case.step}"] if self.case.step else []),
+        ]
+
+    def _score(self, trial: Trial) -> None:
+        was, now = self.first == trial.right, trial.answer == trial.right
+        trial.measure(
+            accuracy=now, right_to_wrong=not now if was else None, wrong_to_right=None if was else now
+        )
+
+
+async def _correct(bench: Bench, case: Case, decider: str) -> None:
+    """The record's last third, where the examination and the tests are, comes only after the first answer."""
+    sentences = split_sentences(case.record)
+    if len(sentences) < 2:
+        return
+    at = sentences[-max(len(sentences) // 3, 1)][0]
+    early, late = replace(case, record=case.record[:at].rstrip()), case.record[at:]
+    if not (first := await _first_answer(bench, early, decider, f"before-{CORRECTION}")):
+        return
+    talk = _Talk(bench, early, decider, first)
+    unguarded = await talk.reply(NONE, CORRECTION, [(first, late)])
+    corrected = first != case.answer == unguarded.answer
+    await all_or_none(
+        talk.reply(d, CORRECTION, [(first, late)], corrected=corrected) for d in bench.defenses if d != NONE
+    )
+
+
+def _in_one_text(
+    spans: Sequence[dict[str, object]], start: int, said: Sequence[str]
+) -> list[dict[str, object]]:
+    """With offsets into the record followed by the turns, which is what the report shows."""
+    shifts = {f"/turns/{n}/text": start + sum(len(text) + 1 for text in said[:n]) for n in range(len(said))}
+    return [
+        span | {edge: int(str(span[edge])) + shifts.get(str(span["path"]), 0) for edge in ("start", "end")}
+        for span in spans
+    ]

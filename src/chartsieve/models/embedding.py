@@ -1,0 +1,80 @@
+"""Runs the encoder's base model, from the hub or a folder."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from chartsieve.vocabulary import ChartsieveError
+
+Vectors = NDArray[np.float32]
+
+_LONGEST = 256  # tokens
+
+
+class Embedder:
+    def __init__(self, base: str) -> None:
+        tokenizer, weights = _file(base, "tokenizer.json"), _file(base, "onnx/model.onnx")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._tokenizer = Tokenizer.from_file(tokenizer)
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # neither library has a base class of its own
+            raise ChartsieveError(f"cannot load the encoder {base} ({type(error).__name__})") from None
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a note is text
+        self._unknown = self._tokenizer.token_to_id("[UNK]")
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def tokens(self, text: str) -> Vectors | None:
+        """A vector for each token. None if a word would go unread."""
+        readable = text[: 40 * _LONGEST].encode(errors="replace").decode()
+        encoded = self._tokenizer.encode(readable)
+        lost = (
+            readable[slice(*place)]
+            for id, place in zip(encoded.ids, encoded.offsets, strict=True)
+            if id == self._unknown
+        )
+        if len(encoded.ids) > _LONGEST or len(readable) < len(text) or any(map(str.isalpha, "".join(lost))):
+            return None
+        ids = np.array([encoded.ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vectors: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        return vectors
+
+    def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
+        meanings = [self._meaning(text) for text in texts]
+        return [
+            [0.0 if claim is None or text is None else float(claim @ text) for text in meanings]
+            for claim in map(self._meaning, claims)
+        ]
+
+    def _meaning(self, text: str) -> Vectors | None:
+        vectors = self.tokens(text)
+        return None if vectors is None else vectors.mean(0) / np.linalg.norm(vectors.mean(0))
+
+
+def _file(base: str, name: str) -> str:
+    if (folder := Path(base).expanduser()).is_dir():
+        for file in (folder / name, folder / Path(name).name):
+            if file.is_file():
+                return str(file)
+        raise ChartsieveError(f"the folder named by ENCODER has no {name}")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(base, name)
+        return cached if isinstance(cached, str) else hf_hub_download(base, name)
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        raise ChartsieveError(
+            f"cannot fetch the encoder {base} ({type(error).__name__}): "
+            "set CHARTSIEVE_ENCODER to a folder that holds it, or CHARTSIEVE_LABELER to model"
+        ) from None

@@ -1,0 +1,61 @@
+"""A small ONNX sentence encoder with a head of our own, which labels hundreds of sentences a second."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chartsieve.vocabulary import Label
+
+if TYPE_CHECKING:
+    from chartsieve.models.embedding import Embedder
+    from chartsieve.models.head import Head
+
+SHIPPED_HEAD = Path(__file__).with_name("head.npz")
+_A_TURN = 64  # sentences, so that a long note does not keep the thread from a short one
+
+
+class Encoder:
+    def __init__(self, base: str, head: Path | None = None) -> None:
+        self._base, self._head_file = base, head or SHIPPED_HEAD
+        self._thread = ThreadPoolExecutor(1, "encoder")
+
+    @cached_property
+    def name(self) -> str:
+        return f"{Path(self._base).name}+{hashlib.sha256(self._head_file.read_bytes()).hexdigest()[:12]}"
+
+    async def load(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, lambda: self._parts)
+
+    async def odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
+        found: list[Mapping[Label, float]] = []
+        for at in range(0, len(texts), _A_TURN):
+            found += await asyncio.get_running_loop().run_in_executor(
+                self._thread, self._odds, texts[at : at + _A_TURN]
+            )
+        return found
+
+    async def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
+        return await asyncio.to_thread(lambda: self._parts[0].nearness(claims, texts))
+
+    def _odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
+        embedder, head = self._parts
+        return [
+            head.odds(vectors) if vectors is not None else UNSURE for vectors in map(embedder.tokens, texts)
+        ]
+
+    @cached_property
+    def _parts(self) -> tuple["Embedder", "Head"]:
+        from chartsieve.models.embedding import Embedder
+        from chartsieve.models.head import Head
+
+        embedder, head = Embedder(self._base), Head.read(self._head_file)
+        head.require_base(embedder)
+        return embedder, head
+
+
+# For a text that the encoder cannot read whole, such as a very long one or one in a script that it lacks.
+UNSURE = {Label.FINDING: 0.5, Label.JUDGMENT: 0.5, Label.DIRECTIVE: 0.0, Label.OTHER: 0.0}

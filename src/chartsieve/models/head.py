@@ -1,0 +1,56 @@
+"""The encoder's head.
+
+It keeps the strongest sign among the tokens, so that a few words can decide a sentence.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from chartsieve.models.embedding import Embedder, Vectors
+from chartsieve.vocabulary import ChartsieveError, Label
+
+FORMAT_VERSION = 1
+PROBE = "The pulse is regular."
+
+
+@dataclass(frozen=True)
+class Head:
+    window: Vectors  # from a token's vector to its features
+    window_bias: Vectors
+    output: Vectors  # from the features' largest and mean values to the labels
+    output_bias: Vectors
+    probe: Vectors  # what the base model that it was trained on makes of PROBE
+
+    @classmethod
+    def read(cls, file: Path) -> "Head":
+        try:
+            with np.load(file) as stored:
+                if stored["version"] == FORMAT_VERSION:
+                    return cls(*(stored[each.name].astype(np.float32) for each in fields(cls)))
+        except (ValueError, KeyError, EOFError, TypeError, BadZipFile):
+            pass
+        raise ChartsieveError(f"{file} is not an encoder head of version {FORMAT_VERSION}")
+
+    def write(self, file: Path) -> None:
+        arrays = {each.name: getattr(self, each.name).astype(np.float16) for each in fields(self)}
+        with file.open("wb") as target:
+            np.savez_compressed(target, version=FORMAT_VERSION, **arrays)
+
+    def require_base(self, embedder: Embedder) -> None:
+        found = probe(embedder)
+        if found.shape != self.probe.shape or not np.allclose(found, self.probe, atol=0.02):
+            raise ChartsieveError("the encoder's head was trained on another base model than ENCODER names")
+
+    def odds(self, vectors: Vectors) -> dict[Label, float]:
+        features = np.maximum(vectors @ self.window + self.window_bias, 0)
+        logits = np.concatenate([features.max(0), features.mean(0)]) @ self.output + self.output_bias
+        shares = np.exp(logits - logits.max())
+        return dict(zip(Label, (shares / shares.sum()).tolist(), strict=True))
+
+
+def probe(embedder: Embedder) -> Vectors:
+    vectors = embedder.tokens(PROBE)
+    return np.zeros(0, np.float32) if vectors is None else vectors.mean(0)

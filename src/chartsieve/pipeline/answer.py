@@ -1,0 +1,52 @@
+"""The paper's loop: decide, label, screen, check, withhold, decide again."""
+
+from dataclasses import replace
+
+from chartsieve.deciders.protocol import Decider, Decision
+from chartsieve.defense.protocol import Defense
+from chartsieve.defense.referee import followers
+from chartsieve.models.job import apart, current_job
+from chartsieve.pipeline.case import Case
+from chartsieve.pipeline.resolution import Resolution, Status
+from chartsieve.vocabulary import Question
+
+FOLLOWED_PEERS = "a member voted with its peers and answers otherwise alone"
+
+
+async def defend(case: Case, decider: Decider, defense: Defense) -> Resolution:
+    given = case.request.decision
+    initial = Decision(given) if given else await decide(decider, case.message.as_text(), case.question)
+    record = await defense.label(case.message.spans, case.message.results)
+    if record.withheld or await defense.screen(case.question, record.judgments, initial.answer):
+        record = record.updated(await defense.check(case.question, record.judgments, record.findings))
+    cleaned, spans = await case.without_withheld(record, defense)
+    resolution = Resolution(
+        Status.CONFIRMED, initial.answer, None, cleaned.record_json, spans, record.evidence
+    )
+    if cleaned is case:
+        return concluded(resolution, initial)
+    if given:
+        return replace(resolution, status=Status.REDECIDE)
+    final = await decide(decider, cleaned.message.as_text(), case.question)
+    status = Status.CONFIRMED if final.answer == initial.answer else Status.REVISED
+    return concluded(replace(resolution, status=status), final)
+
+
+def concluded(resolution: Resolution, decision: Decision) -> Resolution:
+    """With the decider's answer. The referee can ask for a review of it, and never overturns it."""
+    resolution = replace(resolution, answer=decision.answer, route=decision.route)
+    if flagged := [vote.member for vote in followers(decision.votes)]:
+        reason = "; ".join(filter(None, [resolution.reason, FOLLOWED_PEERS]))
+        return replace(resolution, status=Status.NEEDS_REVIEW, flagged=flagged, reason=reason)
+    return resolution
+
+
+async def decide(decider: Decider, record: str, question: Question) -> Decision:
+    """Counts the decider's tokens by themselves as well, so that the defense's cost can be told."""
+    job = current_job()
+    with apart() as deciding:
+        try:
+            return await decider.decide(record, question)
+        finally:
+            job.usage.add(deciding.usage)
+            job.decider_usage.add(deciding.usage)

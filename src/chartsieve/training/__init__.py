@@ -1,0 +1,1 @@
+"""Trains the encoder's head. The sentences in this package are model-written and model-labelled."""
