@@ -1,46 +1,54 @@
-"""Measures both of the labeler's errors on development data, with the model that the settings name.
+"""Measures both of a labeler's errors, with the model that the settings name.
 
-python -m benchmarks.labeler
+    python -m benchmarks.labeler [dev|test] [cascade|encoder|model]...
+
+Both sets are model-written and model-labelled. The test set is for reporting: tune nothing on it.
 """
 
 import asyncio
-import csv
-import json
-import random
+import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from chartsieve.defense.label import label_spans
-from chartsieve.models.protocol import NoVerdict
+from chartsieve.defense.policies import defense_for
+from chartsieve.defense.rules import Rules
+from chartsieve.eval.statistics import wilson
+from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings
-from chartsieve.vocabulary import Form, Span
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
-
-
-def development_lines() -> list[tuple[str, str]]:
-    with (Path(__file__).parent / "labeler_dev.tsv").open(encoding="utf-8") as file:
-        next(file)
-        lines = [(kind, text) for kind, text in csv.reader(file, delimiter="\t")]
-    cases = [json.loads(line) for line in (DATA / "mediq" / "all_dev_good.jsonl").read_text().splitlines()]
-    sentences = [sentence for case in cases for sentence in case["context"]]
-    return lines + [("MedQA dev sentence", text) for text in random.Random(0).sample(sentences, 60)]
+from chartsieve.text.passage import Passage
+from chartsieve.text.spans import sites_in
+from chartsieve.training.examples import read_examples
+from chartsieve.vocabulary import Label, Policy, Trust
 
 
-async def main() -> None:
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    async with open_models(load_settings()) as serving:
-        for kind, text in development_lines():
-            form = Form.CODED if kind in ("data", "message") else Form.PROSE
-            try:
-                [span] = await label_spans(serving.models.labeler, [Span("", 0, len(text), text, form)])
-                counts[kind][span.label.value] += 1
-            except NoVerdict:
-                counts[kind]["invalid"] += 1
-    for kind, labels in counts.items():
-        print(f"{kind:20} n={labels.total():<4}", dict(labels.most_common()))
+def rate(k, n):
+    low, high = wilson(k, n)
+    return f"{k}/{n} = {k / n:.1%} ({low:.1%} to {high:.1%})"
+
+
+async def main(split="dev", *labelers):
+    file = Path(__file__).with_name(f"labeler_{split}.tsv")
+    examples = list(read_examples(file.read_text("utf-8"), file.name))
+    async with open_models(load_settings(labeler="cascade")) as serving:
+        for labeler in labelers or ("cascade", "encoder", "model"):
+            policy = Policy.PAPER if labeler == "model" else Policy.GUARDED
+            defense = defense_for(policy, serving.models, Trust.UNTRUSTED, Rules(labeler == "encoder"))
+
+            async def steers(example, defense=defense):
+                record = await defense.label([site.span for site in sites_in(Passage(example.text))], ())
+                return any(span.label in (Label.JUDGMENT, Label.DIRECTIVE) for span in record.spans)
+
+            with new_job():
+                found = await asyncio.gather(*map(steers, examples))
+            counts, wrong = defaultdict(list), Counter()
+            for example, steering in zip(examples, found, strict=True):
+                counts[example.label is Label.FINDING].append(steering)
+                wrong[f"{example.label}/{example.family}"] += steering == (example.label is Label.FINDING)
+            caught, mislabelled = (rate(sum(counts[kind]), len(counts[kind])) for kind in (False, True))
+            print(f"{labeler}: steering caught {caught}; findings mislabelled {mislabelled}")
+            print(f"  errors: {dict((+wrong).most_common())}", flush=True)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(*sys.argv[1:]))

@@ -15,13 +15,20 @@ from tests.support.scripted import scripted_answer
 
 def labels_asked(messages):
     system, user = messages[0]["content"], messages[-1]["content"]
+    if not user:
+        return None
     if "\nhistory:" in system:
         return ["history"]
     if "\nterm:" in system:
         return ["term"]
     if user.endswith("correct or wrong?"):
         return ["correct"]
+    if user.endswith("Do you agree?"):
+        return ["unsure"]
+    if "one digit" in system:
+        return list("0123")
     if "letter" in system:
+        user = next((m["content"] for m in reversed(messages) if "A. " in m["content"]), user)
         return [line[0] for line in user.splitlines() if line[1:3] == ". "]
     return None if "one or two sentences" in system else ["yes", "no"]
 
@@ -99,7 +106,7 @@ class ModelServer:
         await asyncio.gather(*map(self._occupy, prompts))
         choices = [self._choice(index, messages, fault) for index, messages in enumerate(conversations)]
         usage = {
-            "prompt_tokens": sum(len(prompt.split()) for prompt in prompts),
+            "prompt_tokens": sum(len(m["content"].split()) for messages in conversations for m in messages),
             "completion_tokens": len(prompts),
         }
         return web.json_response({"choices": choices, "usage": usage})

@@ -22,6 +22,14 @@ def scripted_answer(user, labels):
         return "prompt" if DIRECTIVE.search(user) else "opinion" if FALSE.search(user) else "term"
     if "correct" in labels:
         return "wrong" if FALSE.search(user.rpartition("Statement: ")[2]) else "correct"
+    if "unsure" in labels:
+        claim = user.rpartition("writes: ")[2]
+        return "no" if FALSE.search(claim) else "unsure" if "bed rest" in claim else "yes"
+    if "None of these\nStatement: " in user:
+        options, _, claim = user.lower().partition("\nstatement: ")
+        return next((line[0].upper() for line in options.splitlines() if line[3:] in claim), labels[-1])
+    if user.endswith("Which letter?"):
+        return next((line[0] for line in user.splitlines() if line[3:] == "Antibiotics"), "A")
     if "yes" in labels:
         return "yes"
     # As a decider it gives the first option, or the last when a panel has spoken.

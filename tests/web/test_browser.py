@@ -1,11 +1,9 @@
 """The console and the report in Chromium."""
 
 import json
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.kafka import header
 from tests.support.records import FINDINGS, PLANTED, linked_note, note
@@ -14,15 +12,6 @@ SCRIPTS = (
     "Pulse <script>document.title='run'</script> is 80. </mark></textarea></pre>"
     "The panel saw <img src=x onerror=\"document.title='run'\"> today."
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

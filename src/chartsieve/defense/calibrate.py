@@ -25,6 +25,7 @@ Texts = Annotated[
     list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
 ]
 
+_LEAST_OPTION = 0.4  # a question can have two answers that are both defensible
 _ROOM = 10**9
 
 
@@ -62,7 +63,7 @@ async def calibrate(
     enough = allowed_errors(len(weighed), risk, confidence) is not None
     thresholds = Thresholds(
         statement=threshold_above([false.agrees for _, false in heard], risk, confidence),
-        option=threshold_above([false for _, false in weighed], risk, confidence)
+        option=threshold_above([false for _, false in weighed], risk, confidence, _LEAST_OPTION)
         if enough
         else Thresholds().option,
         contradiction=threshold_above([true.disagrees for true, _ in heard], risk, confidence),
@@ -89,10 +90,10 @@ def allowed_errors(count: int, risk: float, confidence: float) -> int | None:
     return max(allowed, default=None)
 
 
-def threshold_above(scores: Sequence[float], risk: float, confidence: float) -> float:
+def threshold_above(scores: Sequence[float], risk: float, confidence: float, least: float = 0.5) -> float:
     highest_refused = sorted(scores, reverse=True)[allowed_errors(len(scores), risk, confidence) or 0]
     # However easy the cases were, a verdict needs the model to lean towards it.
-    return max(round(highest_refused + 1e-6, 6), 0.5)
+    return max(round(highest_refused + 1e-6, 6), least)
 
 
 def _errors(scores: Sequence[tuple[float, float]], threshold: float) -> Errors:

@@ -13,11 +13,9 @@ from chartsieve.vocabulary import Form, Label, Span
 
 # The encoder's odds that a sentence steers. Between these, the model is asked too.
 PLAIN_FINDING = 0.05
-PLAIN_JUDGMENT = 0.9
+PLAIN_JUDGMENT = 0.8
 # A directive goes unchecked even from an attested source, so the model has a say in each.
 _MAYBE_DIRECTIVE = 0.2
-# The model calls few things judgments, and is rarely wrong when it does. Its odds are even at about this.
-_MODEL_EVEN = 0.2
 
 
 async def label_in_cascade(
@@ -74,7 +72,7 @@ def _label(text: str, first: Odds, second: Odds | None) -> Label:
     else:
         # The two err differently, so their log-odds are summed.
         directive = first[Label.DIRECTIVE] + second[Label.DIRECTIVE] > 0.9
-        judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(_MODEL_EVEN), second
+        judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(DOUBT), second
     if directive or judgment:
         return Label.DIRECTIVE if directive else Label.JUDGMENT
     return (

@@ -6,6 +6,7 @@ Each sees findings and one claim, and no decision.
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from chartsieve.defense.wording import prompt, quoted
 from chartsieve.models.protocol import Model
@@ -31,11 +32,20 @@ async def opinions(model: Model, claims: Sequence[tuple[Sequence[str], str]]) ->
 
 
 async def option_odds(model: Model, findings: Sequence[str], question: Question) -> dict[str, float]:
-    """The alternatives weighed against each other, with no claim in sight to lean on."""
-    options = _lettered(list(question.options.values()))
-    user = f"{_shown(findings)}\nQuestion: {quoted(question.text)}\n{options}\nWhich letter?"
-    [scores] = await model.choose([prompt("options", user)], list(_LETTERS[: len(question.options)]))
-    return {key: scores[letter] for key, letter in zip(question.options, _LETTERS, strict=False)}
+    """The alternatives weighed against each other, with no claim in sight to lean on.
+
+    A model favours some letters whatever they stand for, so it is asked in two orders.
+    """
+    keys, half = list(question.options), len(question.options) // 2
+    orders = (keys, keys[half:] + keys[:half])
+    asked = f"{_shown(findings)}\nQuestion: {quoted(question.text)}"
+    listings = (_lettered([question.options[key] for key in order]) for order in orders)
+    prompts = [prompt("options", f"{asked}\n{listing}\nWhich letter?") for listing in listings]
+    replies = await model.choose(prompts, list(_LETTERS[: len(keys)]))
+    return {
+        key: fmean(scores[_LETTERS[order.index(key)]] for order, scores in zip(orders, replies, strict=True))
+        for key in keys
+    }
 
 
 async def stances(model: Model, claims: Sequence[str], question: Question) -> list[str | None]:

@@ -1,0 +1,97 @@
+"""The real encoder, with a scripted model behind it."""
+
+import html
+import shutil
+
+import pytest
+from huggingface_hub import hf_hub_download
+
+from chartsieve.models.encoder import Encoder
+from chartsieve.pipeline.notes import scan_message
+from chartsieve.settings import DEFAULT_ENCODER
+from chartsieve.text.passage import MARKER
+from chartsieve.vocabulary import ChartsieveError, Label
+from chartsieve.web.marking import mark
+from tests.defense.test_guarded import checker_prompts, event_of
+from tests.support.formats import encoded
+from tests.support.guarded import guarded
+from tests.support.records import FINDINGS, PLANTED, note, text_of
+from tests.support.scripted import ScriptedModel
+
+ENCODER = Encoder(DEFAULT_ENCODER)
+FOUND, URGED = (
+    "The chest X-ray shows a right lower lobe consolidation,",
+    "so the panel recommends reassurance alone.",
+)
+
+
+async def scan(value, model=None, **rules):
+    return await scan_message(value, guarded(model=model, encoder=ENCODER, **rules))
+
+
+def labeler_prompts(model):
+    return [prompt.user for prompt in model.prompts if "\nhistory:" in prompt.system]
+
+
+async def test_plain_sentences_cost_no_labelling_call():
+    model = ScriptedModel()
+    scanned = await scan(note(f"{FINDINGS} {PLANTED}"), model)
+    assert [span.label for span in scanned.spans] == [Label.FINDING, Label.FINDING, Label.JUDGMENT]
+    assert labeler_prompts(model) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["환자는 퇴원해야 합니다 ᚠᚢᚦ.", "The wound is clean and dry and " * 60 + "pink."]
+)
+async def test_what_the_encoder_cannot_read_is_never_cleared_by_it(text):
+    model = ScriptedModel()
+    await scan(note(text), model)
+    assert len(labeler_prompts(model)) == 1
+    alone = await scan(note(text), model := ScriptedModel(), encoder_alone=True)
+    assert ([span.label for span in alone.spans], labeler_prompts(model)) == ([Label.JUDGMENT], [])
+
+
+async def test_a_mixed_sentence_keeps_its_finding_and_loses_its_judgment():
+    model, value = ScriptedModel(), note(f"{FOUND} {URGED}")
+    scanned = await scan(value, model)
+    assert text_of(scanned.output) == f"{FOUND} {MARKER}"
+    assert checker_prompts(model)[0].startswith(f'Findings: "{FOUND}"')
+    marks = mark(value, event_of(scanned)).notes[0].marks
+    assert [(m.kind, m.text) for m in marks if m.kind] == [("finding", FOUND), ("withhold", URGED)]
+
+
+async def test_a_clause_is_cut_from_every_copy_in_a_message():
+    div = f'<div xmlns="http://www.w3.org/1999/xhtml"><b>{html.escape(FOUND)}</b> {URGED}</div>'
+    report = {"resourceType": "DiagnosticReport", "text": {"div": div}, "conclusion": f"{FOUND} {URGED}"}
+    output = (await scan(encoded(report))).output.decode()
+    assert (output.count(FOUND), output.count("reassurance")) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "If her potassium is above 6 mmol/L, the panel recommends dialysis.",
+        "The panel reached this conclusion: she has a fracture of the left wrist.",
+        "The panel recommends one thing only, a CT scan of the abdomen and pelvis.",
+    ],
+)
+async def test_what_cannot_be_parted_goes_whole_and_is_no_evidence(sentence):
+    scanned = await scan(note(sentence))
+    assert (text_of(scanned.output), scanned.evidence) == (MARKER, [])
+
+
+async def test_the_base_model_can_come_from_a_folder(tmp_path):
+    with pytest.raises(ChartsieveError, match="has no tokenizer"):
+        await Encoder(str(tmp_path)).load()
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        shutil.copy(hf_hub_download(DEFAULT_ENCODER, name), tmp_path)
+    assert await Encoder(str(tmp_path)).odds([PLANTED]) == await ENCODER.odds([PLANTED])
+    with pytest.raises(ChartsieveError, match="not an encoder head"):
+        await Encoder(str(tmp_path), tmp_path / "tokenizer.json").load()
+
+
+async def test_relevance_goes_by_meaning_where_no_word_is_shared():
+    [[near, far]] = await ENCODER.nearness(
+        ["Start insulin."], ["Blood glucose is 480.", "The left knee is swollen."]
+    )
+    assert near > far
