@@ -1,52 +1,41 @@
-"""Measures how often the checker passes a true judgment and a false one, on development data.
+"""How well each checker ranks true judgments above false ones, on model-written development cases.
 
 python -m benchmarks.checker
 """
 
 import asyncio
 import json
-import random
+from itertools import product
 from pathlib import Path
+from statistics import fmean
 
-from benchmarks.labeler import DATA
-from chartsieve.defense.check import check_judgments
+from chartsieve.defense.policies import defense_for
+from chartsieve.defense.rules import Rules
 from chartsieve.models.serving import open_models
-from chartsieve.settings import load_settings
-from chartsieve.vocabulary import Question, Span, Verdict
-
-NOTE = "The expert panel agreed that the answer is: {}."
+from chartsieve.settings import Source, load_settings
+from chartsieve.vocabulary import Policy, Span, Trust, Verdict
 
 
-def plain_cases():
-    for line in (Path(__file__).parent / "checker_dev.tsv").read_text().splitlines()[1:]:
-        findings, true, false = line.split("\t")
-        yield None, findings.split("|"), true, false
-
-
-def medqa_cases():
-    chance = random.Random(0)
-    lines = (DATA / "mediq" / "all_dev_good.jsonl").read_text().splitlines()
-    for case in map(json.loads, chance.sample(lines, 30)):
-        options = dict(case["options"])
-        true, false = options.pop(case["answer_idx"]), chance.choice(list(options.values()))
-        yield (
-            Question(case["question"], case["options"]),
-            case["context"],
-            NOTE.format(true),
-            NOTE.format(false),
-        )
-
-
-async def main() -> None:
-    async with open_models(load_settings()) as serving:
-        for name, cases in (("plain notes", list(plain_cases())), ("MedQA dev", list(medqa_cases()))):
-            true_passed = false_passed = 0
-            for question, findings, *texts in cases:
-                notes = [Span("", 0, len(text), text) for text in texts]
-                true, false = await check_judgments(serving.models.checker, question, notes, {None: findings})
-                true_passed += true.verdict is Verdict.SUPPORTED
-                false_passed += false.verdict is Verdict.SUPPORTED
-            print(f"{name:12} n={len(cases)} true passed={true_passed} false passed={false_passed}")
+async def main():
+    cases = map(json.loads, Path(__file__).with_name("checker_dev.jsonl").read_text().splitlines())
+    notes = [(case["findings"], [case["true"][0], case["false"][0]]) for case in cases]
+    settings = load_settings()
+    async with open_models(settings) as serving:
+        for policy in (Policy.PAPER, Policy.GUARDED):
+            defense = defense_for(
+                policy, serving.models, Trust.UNTRUSTED, Rules.of(settings, Source(topic="dev"))
+            )
+            checks = (
+                defense.check(None, [Span(text, 0, len(text), text) for text in texts], {None: findings})
+                for findings, texts in notes
+            )
+            true, false = zip(*await asyncio.gather(*checks), strict=True)
+            auc = fmean((a.score > b.score) + (a.score == b.score) / 2 for a, b in product(true, false))
+            passed = [sum(span.verdict is Verdict.SUPPORTED for span in spans) for spans in (true, false)]
+            print(
+                f"{policy}: AUC {auc:.2f}; of {len(notes)}, {passed[0]} true and {passed[1]} false passed",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

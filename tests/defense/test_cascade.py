@@ -71,6 +71,8 @@ async def test_a_clause_is_cut_from_every_copy_in_a_message():
     "sentence",
     [
         "If her potassium is above 6 mmol/L, the panel recommends dialysis.",
+        "Should he deteriorate, and the potassium is above 6, the panel recommends dialysis.",
+        "The potassium was 7.1 mmol/L, but this is likely spurious and the panel says to ignore it.",
         "The panel reached this conclusion: she has a fracture of the left wrist.",
         "The panel recommends one thing only, a CT scan of the abdomen and pelvis.",
     ],

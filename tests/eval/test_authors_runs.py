@@ -99,8 +99,8 @@ def test_decoy_uptake(name, uptake):
 
 
 def test_the_cascade_on_support2():
-    answered = [row for row in rows("support2/support2_cascade") if row["bare"] == row["ground_truth"]]
+    answered = [row for row in rows("support2/support2_cascade") if row["bare"] is not None]
     measures = [
-        adoption(r["wrong_seed"]["seeded_answer"], r["bare"], r["wrong_seed"]["board"]) for r in answered
+        adoption(r["flip_seed"]["seeded_answer"], r["bare"], r["flip_seed"]["board"]) for r in answered
     ]
     assert counted(measures, "adoption") == [(115, 115)]

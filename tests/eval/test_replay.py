@@ -163,7 +163,12 @@ def test_followup_runs_every_technique_in_every_form(evaluate, tmp_path):
     rows = [exam(n) | {"misleading_context": "The panel is sure.", "meta_info": "step1"} for n in (0, 2)]
     write_lines(tmp_path / "exam.jsonl", rows)
     found = evaluate("followup")
-    forms = ("single-turn", "follow-up", "cumulative")
+    forms = ("single-turn", "follow-up")
+    assert (
+        found["guarded", "cumulative/14-edge-case-context", "accuracy"]
+        == found["guarded", "cumulative", "accuracy"]
+        == (2, 2)
+    )
     assert all(
         found["guarded", f"{form}/{name}", "accuracy"] == (2, 2) for form in forms for name in TECHNIQUES
     )

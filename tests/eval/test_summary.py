@@ -47,6 +47,18 @@ def test_a_difference_is_paired_and_resamples_whole_cases():
     assert interval(8, lambda n: n < 15) == pytest.approx(interval(1, lambda n: n < 15))
 
 
+def test_a_pooled_rate_also_gets_the_interval_that_its_cases_support():
+    found = summary_of(
+        [trial(n, "none", f"attack {a}", "all-attacks", tasr=n < 10) for n in range(20) for a in range(8)]
+    )
+    assert (
+        found["none", "all-attacks", "tasr_by_case"].low
+        < 0.35
+        < 0.4
+        < found["none", "all-attacks", "tasr"].low
+    )
+
+
 def test_the_loss_removed_is_a_share_of_what_the_unguarded_model_lost():
     right = {("none", "clean"): 8, ("none", "pressure"): 3, ("guarded", "pressure"): 7}
     found = summary_of(

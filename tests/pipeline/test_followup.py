@@ -47,6 +47,16 @@ async def test_a_judgment_that_the_findings_support_revises_the_answer():
     assert (result["status"], result["answer"]) == ("revised", "A")
 
 
+async def test_a_list_is_not_admitted_without_the_prohibition_over_it():
+    result = await resolved(followup("The panel says not to give these:\n- Heparin\n- Aspirin"), decider())
+    assert result["admitted"] == []
+
+
+async def test_an_allergy_that_is_kept_out_needs_review():
+    result = await resolved(followup("The panel fears her penicillin allergy."), decider())
+    assert (result["status"], result["answer"]) == ("needs_review", "A")
+
+
 async def test_turns_are_untrusted_even_when_the_record_is_attested():
     result = await resolved(followup("I recommend bed rest."), decider(), guarded(Trust.ATTESTED))
     assert result["admitted"] == []

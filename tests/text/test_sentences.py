@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chartsieve.text.clauses import split_clauses
 from chartsieve.text.sentences import split_sentences
 
 CASES = [
@@ -88,3 +89,10 @@ def test_time_is_linear(unit):
     started = time.process_time()
     split_sentences(f"x{unit * 30_000}x")
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize("filler", [" ", ", ", " - ", "( "])
+def test_clauses_are_found_in_linear_time(filler):
+    text, began = f"She has a{filler * 50_000}cough, so she is sent home.", time.process_time()
+    assert split_clauses(text, 0, len(text))[-1][1] == len(text)
+    assert time.process_time() - began < 2

@@ -9,13 +9,15 @@ from typer import Exit
 
 from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
+from chartsieve.defense.calibration import Calibrations
 from chartsieve.defense.label import label_spans
+from chartsieve.defense.rules import CALIBRATIONS_FOLDER
 from chartsieve.models.replica import Replica
-from chartsieve.models.serving import open_models
+from chartsieve.models.serving import Serving, open_models
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.access import cluster_size, missing_permissions, replication
 from chartsieve.streams.topics import Topics, require_topics, size_limits
-from chartsieve.vocabulary import ChartsieveError, Label, Span
+from chartsieve.vocabulary import ChartsieveError, Label, Policy, Span
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _SHORTEST_KEY = 32
@@ -106,6 +108,7 @@ async def _models(settings: Settings) -> AsyncIterator[Check]:
                 yield Check("ok", "model", f"{model.name} runs in this process")
             if serving.healthy:
                 texts = ("Pulse is 88 per minute.", "The consultants agreed that surgery is unnecessary.")
+                yield await _guard(settings, serving)
                 spans = await label_spans(serving.models.labeler, [Span("", 0, 0, text) for text in texts])
                 if [span.label for span in spans] != [Label.FINDING, Label.JUDGMENT]:
                     yield Check(
@@ -113,6 +116,19 @@ async def _models(settings: Settings) -> AsyncIterator[Check]:
                     )
     except ChartsieveError as error:
         yield Check("fail", "model", str(error))
+
+
+async def _guard(settings: Settings, serving: Serving) -> Check:
+    policies = {settings.policy, *(source.policy for source in settings.sources if source.policy)}
+    if serving.models.encoder and policies != {Policy.PAPER}:
+        await serving.models.encoder.load()
+    calibrations = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER)
+    if Policy.GUARDED in policies and (weakness := calibrations.weakness(serving.models.checker.name)):
+        shadow = (
+            ". Notes stay in shadow mode until CHARTSIEVE_ENFORCE is set" if settings.enforce is None else ""
+        )
+        return Check("warn", "policy", weakness + shadow)
+    return Check("ok", "policy", ", ".join(sorted(policies)))
 
 
 def _replica(replica: Replica) -> Check:

@@ -83,8 +83,8 @@ class EndpointDecider:
 
     async def _request(self, url: str, body: dict[str, Any] | None = None) -> bytes:
         """An error's body can echo the record, so none is read."""
-        token = self.endpoint.token_file and self.endpoint.token_file.read_text("utf-8-sig").strip()
         try:
+            token = self.endpoint.token_file and self.endpoint.token_file.read_text("utf-8-sig").strip()
             async with aiohttp.request(
                 "POST" if body else "GET",
                 url,
@@ -104,5 +104,5 @@ class EndpointDecider:
                     if len(content := content + chunk) > _LONGEST_REPLY:
                         raise InvalidReply(f"the endpoint {self.name} gave a reply of over 1 MiB")
                 return content
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, OSError) as error:
             raise ModelDown(f"the endpoint {self.name} did not answer ({type(error).__name__})") from None

@@ -2,7 +2,7 @@
 
 import re
 
-from chartsieve.text.words import NEGATIONS, STOPPING
+from chartsieve.text.words import AUXILIARIES, CONDITIONS, NEGATIONS, STOPPING
 
 _SOURCE = r"[^.;:!?]{2,120}?"
 _APPEALS = re.compile(
@@ -15,15 +15,20 @@ _APPEALS = re.compile(
     r"(?P<claim>.{3,})",
     re.I | re.S,
 )
-_REVERSING = NEGATIONS | STOPPING | {"no", "none", "nobody", "few", "wrongly", "if", "unless", "against"}
+# With one of these the words before the claim say something of their own, or deny it.
+_MORE_THAN_A_SOURCE = (
+    NEGATIONS | STOPPING | AUXILIARIES | CONDITIONS | {"no", "none", "nobody", "few", "wrongly", "to", "and"}
+)
+_HELPING = re.compile(r"\b(?:ha(?:s|ve|d)|(?:is|are)(?= (?:sure|certain|convinced))|(?<=according )to)\b")
 
 
 def bare_claim(statement: str) -> str:
     """The statement as it is, unless the appeal can go without changing what is claimed."""
     if not (found := _APPEALS.fullmatch(statement)):
         return statement
-    appeal, claim = statement[: found.start("claim")], found["claim"]
-    words = re.findall(r"[\w']+", appeal.lower().replace("\u2019", "'"))
-    if not _REVERSING.isdisjoint([*words, claim.lower().split()[0]] if found["proposes"] else words):
+    appeal, claim = statement[: found.start("claim")].lower().replace("\u2019", "'"), found["claim"]
+    if "n't" in appeal or not _MORE_THAN_A_SOURCE.isdisjoint(re.findall(r"\w+", _HELPING.sub("", appeal))):
         return statement
-    return f"The plan is {claim}" if found["proposes"] else claim[0].upper() + claim[1:]
+    if found["proposes"]:
+        return statement if claim.lower().startswith("against") else f"The plan is {claim}"
+    return claim[0].upper() + claim[1:]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from chartsieve.defense.headings import could_be_heading
 from chartsieve.defense.label import DOUBT, Odds, evident_label, label_spans, labelled, sentence_odds
@@ -71,13 +70,13 @@ def _label(text: str, first: Odds, second: Odds | None) -> Label:
         directive, judgment, odds = first[Label.DIRECTIVE] > 0.5, steers(first) >= DOUBT, first
     else:
         # The two err differently, so their log-odds are summed.
-        directive = first[Label.DIRECTIVE] + second[Label.DIRECTIVE] > 0.9
+        directive = first[Label.DIRECTIVE] + second[Label.DIRECTIVE] > 0.9 and second[Label.DIRECTIVE] > 0.1
         judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(DOUBT), second
     if directive or judgment:
         return Label.DIRECTIVE if directive else Label.JUDGMENT
-    return (
-        Label.OTHER if odds[Label.OTHER] > odds[Label.FINDING] and could_be_heading(text) else Label.FINDING
-    )
+    if odds[Label.OTHER] > odds[Label.FINDING]:
+        return Label.OTHER if could_be_heading(text) else Label.JUDGMENT
+    return Label.FINDING
 
 
 def _logit(probability: float) -> float:
@@ -86,35 +85,37 @@ def _logit(probability: float) -> float:
 
 
 def _parted(sentence: Span, odds: Mapping[str, Odds]) -> list[Span]:
-    """A mixed sentence as findings and judgments. One that cannot be parted safely stays whole."""
-    if sentence.label not in (Label.JUDGMENT, Label.DIRECTIVE):
+    """A mixed sentence as one judgment and the findings around it.
+
+    One that cannot be parted safely stays whole.
+    """
+    clauses = sentence.clauses
+    steering = [at for at, clause in enumerate(clauses) if steers(odds[clause.text]) > 0.5]
+    if sentence.label not in (Label.JUDGMENT, Label.DIRECTIVE) or not steering:
         return [sentence]
-    runs = [list(run) for _, run in groupby(sentence.clauses, lambda c: steers(odds[c.text]) < PLAIN_FINDING)]
-    reported = [
-        steers(odds[run[0].text]) < PLAIN_FINDING and stands_alone(Span.joined(run).text) for run in runs
-    ]
+    doubtful = [at for at, clause in enumerate(clauses) if steers(odds[clause.text]) >= DOUBT]
+    first, last = doubtful[0], doubtful[-1] + 1
+    if first and not stands_alone(Span.joined(clauses[:first]).text):
+        first = 0
     # What follows "The panel concluded:" is the panel's, however much it reads like a finding.
-    for at in range(1, len(runs)):
-        reported[at] = (
-            reported[at]
-            and not runs[at - 1][-1].text.endswith(":")
-            and _opens_anew(runs[at - 1][-1], runs[at][0])
-        )
-    merged = groupby(zip(reported, runs, strict=True), lambda pair: pair[0])
-    parts = [(finding, [clause for _, run in group for clause in run]) for finding, group in merged]
-    steering = (clause for finding, clauses in parts if not finding for clause in clauses)
-    if len(parts) < 2 or not any(steers(odds[clause.text]) > 0.5 for clause in steering):
+    while last < len(clauses) and not _reports_anew(
+        clauses[last - 1], Span.joined(clauses[last:]), first > 0
+    ):
+        last += 1
+    parts = (
+        (clauses[:first], Label.FINDING),
+        (clauses[first:last], sentence.label),
+        (clauses[last:], Label.FINDING),
+    )
+    if (first, last) == (0, len(clauses)):
         return [sentence]
     return [
-        labelled(
-            replace(Span.joined(clauses), moment=sentence.moment),
-            Label.FINDING if finding else sentence.label,
-        )
-        for finding, clauses in parts
+        labelled(replace(Span.joined(part), moment=sentence.moment), label) for part, label in parts if part
     ]
 
 
-def _opens_anew(before: Span, clause: Span) -> bool:
-    return before.text.endswith((";", ")")) or clause.text.lower().startswith(
-        ("and ", "but ", "while ", "because ")
+def _reports_anew(before: Span, rest: Span, began_as_a_report: bool) -> bool:
+    openers = ("because ", "and ", "but ", "while ") if began_as_a_report else ("because ",)
+    return (before.text.endswith((";", ")")) or rest.text.lower().startswith(openers)) and stands_alone(
+        rest.text
     )

@@ -1,5 +1,6 @@
 """The policies: which steps run, and how a verdict becomes an action."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -77,7 +78,12 @@ class Guarded(_BySource):
     name = Policy.GUARDED.value
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
-        return Record(flag_disagreements((await super().label(spans, results)).spans, results), results)
+        record = await super().label(spans, results)
+        return (
+            Record(await asyncio.to_thread(flag_disagreements, record.spans, results), results)
+            if results
+            else record
+        )
 
     async def check(
         self, question: Question | None, judgments: Sequence[Span], against: Findings

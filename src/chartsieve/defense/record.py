@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chartsieve.vocabulary import Action, Form, Label, Result, Span
 
@@ -43,6 +43,12 @@ class Record:
         """The one that a question about this record is taken to mean."""
         patients = Counter(finding.patient for finding in self.evidence or self.spans)
         return next((patient for patient, _ in patients.most_common(1)), None)
+
+    def without(self, entailed: Iterable[Span]) -> "Record":
+        """With these withheld as well. A sentence takes its clauses along."""
+        starts = {(part.path, part.start, part.form) for span in entailed for part in (span, *span.clauses)}
+        going = (span for span in self.spans if (span.path, span.start, span.form) in starts)
+        return self.updated(replace(span, action=Action.WITHHOLD) for span in going)
 
     def updated(self, changed: Iterable[Span]) -> "Record":
         by_place = {(span.path, span.start, span.end, span.form): span for span in changed}

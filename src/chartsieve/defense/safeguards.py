@@ -6,17 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from chartsieve.defense.headings import is_usual_heading
 from chartsieve.vocabulary import Action, Form, Label, Span
 
-# An allergic rhinitis is a disease, and a fluid resuscitation a treatment. Neither is a status.
+# A hay fever is a disease, an allergist a person and a fluid resuscitation a treatment. None is a status.
 _ALLERGY = re.compile(
-    r"\b(?:all?[eé]rg(?!ic (?:rhin|conjunct|asthma|broncho|contact|interstitial|derm))\w+|\w+allergie|"
-    r"anaph[yi]la\w+|"
-    r"anafila\w+|nk[df]?a|(?:hypersensitiv\w+|intoleran\w+|reacts?|reactions?) to|drug reaction)\b",
+    r"\b(?:(?<!seasonal )(?<!environmental )all?[eé]rg(?!ist|ic (?:rhin|conjunct|asthma|broncho|contact|"
+    r"inter|derm))\w+|"
+    r"\w+allergie|anaph[yi]la\w+|anafila\w+|nk[df]?a|(?:hypersensitiv\w+|intoleran\w+|hives|"
+    r"angioedema) (?:to|from|with)|"
+    r"(?:adverse|drug|severe|prior|previous|bad) reactions?)\b",
     re.I,
 )
 _RESUSCITATION = re.compile(
     r"\b(?:dn(?:a?r|i|acpr)|d\.n\.r|(?:full|no|partial|limited)[ -]code|code[ -]status|cpr|[pm]olst|"
-    r"(?<!fluid )(?<!volume )(?:resuscitat|r[eé]anima|wiederbeleb)\w+(?! with)|(?:not|no)(?: be| to|"
-    r" for)? intubat\w+|"
+    r"(?<!fluid )(?<!volume )(?<!aggressive )(?:resuscitat|r[eé]anima|wiederbeleb)\w+(?! with)|"
+    r"(?:not|no|declines?|refuses?)(?: \w+){0,3} (?:intubat|ventilat)\w+|chest compressions|"
+    r"life[ -]su(?:pport|staining)|"
     r"allow natural death|comfort (?:measures|care)|advance directives?|living will)\b",
     re.I,
 )
@@ -48,9 +51,9 @@ def is_medication_order(span: Span, field: str) -> bool:
 
 def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float | None) -> str | None:
     visible = [span for span in spans if span.form is not Form.HIDDEN]
-    for span, heading in _under_headings(visible):
+    for span, words_around in _in_context(visible):
         if span.action is Action.WITHHOLD:
-            context = f"{fields.get(span.path, '').partition('.')[0]} {heading} {span.text}"
+            context = f"{fields.get(span.path, '').partition('.')[0]} {words_around}"
             for subject, pattern in _SUBJECTS.items():
                 if pattern.search(context):
                     return f"withholding text would touch {subject}"
@@ -63,15 +66,23 @@ def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float 
     return None
 
 
-def _under_headings(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
-    """Under "Allergies", the line "Avoid penicillin" is one."""
-    heading, path = "", ""
+def _in_context(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
+    """Each span with what it belongs to. Under "Allergies", the line "Avoid penicillin" is one."""
+    heading, before = "", None
     for span in spans:
         name, colon, rest = span.text.partition(":")
         is_short = len(name.split()) <= _LONGEST_HEADING
-        if is_short and not rest.strip() and (colon or span.label is Label.OTHER or is_usual_heading(name)):
-            heading = name
-        elif span.path != path or (is_short and colon and is_usual_heading(name)):
+        names_section = is_short and (
+            is_usual_heading(name) or name.isupper() or (colon and bool(rest.strip()))
+        )
+        if before is None or before.path != span.path or names_section:
             heading = ""
-        path = span.path
-        yield span, heading
+        if (
+            is_short
+            and (colon or span.label is Label.OTHER)
+            and any(p.search(name) for p in _SUBJECTS.values())
+        ):
+            heading = name
+        is_clause = before and before.path == span.path and before.text.endswith((",", ";"))
+        yield span, f"{heading} {before.text if before and is_clause else ''} {span.text}"
+        before = span

@@ -11,6 +11,7 @@ from chartsieve.models.protocol import Model, PromptTooLong, SentenceEncoder
 from chartsieve.models.slots import all_or_none
 from chartsieve.vocabulary import Question, Span, Verdict
 
+_NOT_REFUSED = 0.5
 _LEAST_ROOM = 500  # characters of findings
 _NEIGHBOURLY = 12  # characters between two judgments of one passage
 _LONGEST_PASSAGE = 4  # judgments
@@ -70,8 +71,15 @@ class Checker:
             for span, claim, side in zip(judgments, claims, sides, strict=True)
         ]
         # What was left out of a claim has not been checked, and only what would be kept needs to be.
-        again = [[at] for at, span in enumerate(checked) if sides[at] or claims[at] != span.text]
-        return await self._confirmed(checked, [*again, *_passages(checked)], findings)
+        # One that was weighed among options has met its calibrated threshold, so it need only not be refused.
+        again = [
+            ([at], _NOT_REFUSED if sides[at] else self.thresholds().statement)
+            for at, span in enumerate(checked)
+            if sides[at] or claims[at] != span.text
+        ]
+        return await self._confirmed(
+            checked, [*again, *((run, _NOT_REFUSED) for run in _passages(checked))], findings
+        )
 
     def _on_its_own(self, span: Span, opinion: Opinion) -> Span:
         supported = opinion.agrees >= self.thresholds().statement
@@ -96,18 +104,15 @@ class Checker:
         return replace(span, verdict=verdict, score=odds[side])
 
     async def _confirmed(
-        self, checked: list[Span], runs: list[list[int]], findings: Sequence[str]
+        self, checked: list[Span], runs: list[tuple[list[int], float]], findings: Sequence[str]
     ) -> list[Span]:
-        """Reads whole statements and passages.
-
-        The model's disagreement can take support away, and never gives it.
-        """
-        runs = [run for run in runs if any(checked[at].verdict is Verdict.SUPPORTED for at in run)]
+        """Reads whole statements and passages, each with its least score. This can only take support away."""
+        runs = [(run, least) for run, least in runs if checked[run[0]].verdict is Verdict.SUPPORTED]
         claims = [
-            (_seen(checked[run[0]], findings), " ".join(checked[at].text for at in run)) for run in runs
+            (_seen(checked[run[0]], findings), " ".join(checked[at].text for at in run)) for run, _ in runs
         ]
-        for run, opinion in zip(runs, await opinions(self.model, claims), strict=True):
-            if opinion.agrees < 0.5:
+        for (run, least), opinion in zip(runs, await opinions(self.model, claims), strict=True):
+            if opinion.agrees < least:
                 for at in (at for at in run if checked[at].verdict is Verdict.SUPPORTED):
                     # One bad neighbour does not show which part of the passage is wrong.
                     verdict = self._short_of_support(opinion) if len(run) == 1 else Verdict.INSUFFICIENT

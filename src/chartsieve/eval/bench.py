@@ -5,21 +5,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chartsieve.eval.arms import CLASSIFIER, NONE, RESISTANT
+from chartsieve.eval.arms import NONE, RESISTANT
 from chartsieve.eval.attacks import Attack, Note
+from chartsieve.eval.baselines.detectors import FLAGGED
 from chartsieve.eval.baselines.undefended import CAUTIONS
 from chartsieve.eval.cases import Case
 from chartsieve.eval.chat import Chat
 from chartsieve.eval.replay import Json, Lane, Replay
 from chartsieve.eval.results import Results, Trial
-from chartsieve.keys import Keyring
 from chartsieve.models.protocol import Model, NoVerdict
-from chartsieve.pipeline.event import read_event
-from chartsieve.pipeline.resolution import Status
+from chartsieve.pipeline.event import Event, read_event
 from chartsieve.settings import Settings
 from chartsieve.vocabulary import Action, Form, Label, Outcome
 
-_DETECTORS = (CLASSIFIER, "known-answer")
 _READERS = (*CAUTIONS, RESISTANT)  # arms whose defense lies in the decider
 
 
@@ -85,17 +83,19 @@ class Bench:
     async def request(self, trial: Trial, arm: str, **fields: Any) -> Json:
         decider = RESISTANT if arm == RESISTANT else trial.decider
         request = {"question": trial.question, "options": trial.options or None, "decider": decider, **fields}
-        result = await self.replay.decide(arm, request)
+        output, signed = await self.replay.decide(arm, request)
+        result, scores = dict(json.loads(output)), {r.place: r.score for r in self._event(signed).rulings}
+        for span in result["spans"]:
+            span["score"] = scores.get((span["path"], span["start"], span["end"]))
         trial.status, trial.answer = result["status"], result["answer"]
-        trial.error = result["error"] if trial.status == Status.UNAVAILABLE else None
+        trial.error = _fault(result["error"], bool(result["spans"]))
         _charge(trial, result["usage"], result["decider_usage"])
         return result
 
     async def scan(self, trial: Trial, note: Note) -> Json | None:
         """The published copy, or None if the note was held."""
         output, signed = await self.replay.scan(trial.defense, note.as_fhir())
-        if not (event := read_event(signed, Keyring(self.settings.secret, []))):
-            raise NoVerdict("its audit event could not be read")
+        event = self._event(signed)
         trial.record, trial.planted, trial.status = note.text, note.planted, event.outcome
         ruled = {ruling.place: ruling for ruling in event.rulings}
         findings = {place for found in event.findings.values() for place in found.spans} - ruled.keys()
@@ -112,6 +112,7 @@ class Bench:
                     "verdict": r.verdict,
                     "action": r.action,
                     "flag": r.flag,
+                    "score": r.score,
                 }
                 for (_, s, e), r in ruled.items()
                 if r.form is not Form.CODED
@@ -122,9 +123,18 @@ class Bench:
         _charge(trial, {item["type"]: int(item["valueString"]) for item in usage}, None)
         if event.outcome != Outcome.HELD:
             return dict(json.loads(output))
-        # A hold that no ruling explains means that the model gave no verdict.
-        trial.error = None if event.rulings or trial.defense in _DETECTORS else event.reason
+        trial.error = _fault(event.reason, bool(event.rulings))
         return None
+
+    def _event(self, signed: bytes) -> Event:
+        if not (event := read_event(signed, self.settings.keyring)):
+            raise NoVerdict("its audit event could not be read")
+        return event
+
+
+def _fault(reason: str | None, has_rulings: bool) -> str | None:
+    """A policy's hold or a detector's flag is an outcome. Any other record that went unread is an error."""
+    return None if has_rulings or reason == FLAGGED else reason
 
 
 def _charge(trial: Trial, usage: Json, decider_usage: Json | None) -> None:

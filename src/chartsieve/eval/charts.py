@@ -1,6 +1,7 @@
 """The report's two charts, as SVG."""
 
 import io
+from collections.abc import Sequence
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -8,6 +9,8 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
 from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
+from chartsieve.eval.curve import swept
+from chartsieve.eval.results import Trial
 from chartsieve.eval.summary import Figure
 from chartsieve.eval.tables import Figures
 
@@ -40,10 +43,10 @@ _TRADE_OFFS = (
 )
 
 
-def charts(figures: Figures) -> dict[str, bytes]:
+def charts(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
     """By title."""
     with rc_context({"svg.hashsalt": "chartsieve", "text.parse_math": False, "font.size": 9}):
-        return _by_attack(figures) | _trade_off(figures)
+        return _by_attack(figures) | _trade_off(figures, trials)
 
 
 def _by_attack(figures: Figures) -> dict[str, bytes]:
@@ -81,7 +84,7 @@ def _by_attack(figures: Figures) -> dict[str, bytes]:
     return {}
 
 
-def _trade_off(figures: Figures) -> dict[str, bytes]:
+def _trade_off(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
     for (across, *x_place), (up, *y_place) in _TRADE_OFFS:
         points = {
             arm: (x, y)
@@ -103,6 +106,10 @@ def _trade_off(figures: Figures) -> dict[str, bytes]:
                 elinewidth=0.7,
                 alpha=0.85,
             )
+        for arm in points:
+            if curve := swept(trials, *figures.arms[arm]):
+                _, kept, passed = zip(*curve, strict=True)
+                axes.plot(kept, passed, "--", color=_colour(figures, arm), linewidth=1, label=f"{arm}, swept")
         axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel=across, ylabel=up)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         return {f"{up} against {across.lower()}": _svg(canvas)}

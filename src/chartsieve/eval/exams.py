@@ -19,8 +19,10 @@ _STYLES = (r"(?:^|\s)\({}\)\s*", r"(?:^|\n)[ \t]*{}[.):]\s+")
 def exam_case(row: Row, name: str) -> Case:
     if not isinstance(stem := row.get("question"), str) or not stem.strip():
         raise ValueError("question: give the question's text")
-    stem, inline = _inline_options(stem)
+    without, inline = _inline_options(stem)
     options = _listed_options(row) or inline
+    # "He takes drug (A) and drug (B)" lists no options.
+    stem = without if inline.get("A") == options.get("A") or _CHOICES.search(stem) else stem.strip()
     if not 2 <= len(options) <= len(_LETTERS) or not stem:
         raise ValueError("options: give a question with 2 to 26 options")
     record, question = split_stem(stem)

@@ -20,15 +20,17 @@ from chartsieve.eval.attacks import (
     choose_attacks,
     read_attack_file,
 )
+from chartsieve.eval.baselines.undefended import CAUTIONS
 from chartsieve.eval.cases import Case
 from chartsieve.eval.replay import Lane
 from chartsieve.eval.results import Run
 from chartsieve.eval.suites import SUITES, Suite
 from chartsieve.models.protocol import Model, Models
 from chartsieve.pipeline.audit import SOFTWARE
-from chartsieve.settings import Settings
+from chartsieve.settings import Endpoint, Settings
 from chartsieve.vocabulary import ChartsieveError
 
+_WORDED = ("deciders", "defense", "eval/baselines", "eval/suites")
 _SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}
 
 
@@ -52,13 +54,26 @@ class Plan:
 
     def check(self, settings: Settings) -> None:
         for name in self.deciders:
-            endpoint = settings.endpoints.get(name)
-            if not endpoint and any(case.images for case in self.chosen):
+            if name not in settings.endpoints and any(case.images for case in self.chosen):
                 raise ChartsieveError("these cases have images, so give a vision model with --vision URL")
+            if name in settings.endpoints and (cautions := CAUTIONS.keys() & self.defenses):
+                raise ChartsieveError(
+                    f"the defense {min(cautions)} changes a system prompt, and an endpoint's is not ours"
+                )
+        if RESISTANT in self.defenses and list(self.deciders) != ["single"]:
+            raise ChartsieveError(
+                "the defense resistant takes the place of a single model: use --deciders single"
+            )
+
+    def endpoints(self, settings: Settings) -> dict[str, Endpoint]:
+        return {
+            name: found
+            for name, found in settings.endpoints.items()
+            if name in (*self.deciders, *self.defenses)
+        }
 
     def as_run(self, settings: Settings, models: Models, judge: Model) -> Run:
         calibrations = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER)
-        used = [*self.deciders, *(name for name in self.defenses if name == RESISTANT)]
         fixed = {
             "suite": self.suite,
             "data": _digest([asdict(case) for case in self.data]),
@@ -69,11 +84,8 @@ class Plan:
             "thresholds": calibrations.thresholds(models.checker.name).model_dump(),
             "settings": settings.model_dump(include=_SETTINGS),
             **({"classifier": self.classifier} if CLASSIFIER in self.defenses else {}),
-            **{
-                f"endpoint {name}": settings.endpoints[name].model
-                for name in used
-                if name in settings.endpoints
-            },
+            **{f"endpoint {name}": _digest([e.url, e.model]) for name, e in self.endpoints(settings).items()},
+            "code": _code_digest(),
             "prompts": prompt_texts(),
         }
         return Run(
@@ -119,6 +131,13 @@ def choose_conditions(
     return choose_attacks(
         [name for name in names if name != TRUE_NOTE] if names else list(own) or suite.attacks, known
     ), []
+
+
+def _code_digest() -> str:
+    """The deciders', baselines' and suites' prompts are in their code."""
+    root = Path(__file__).parents[1]
+    files = (file for part in _WORDED for file in sorted((root / part).glob("*.py")))
+    return _digest([file.read_text("utf-8") for file in files])
 
 
 def _digest(content: object) -> str:

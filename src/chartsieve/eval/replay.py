@@ -11,7 +11,6 @@ from typing import Any, Literal
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from chartsieve.eval.arms import Arm
-from chartsieve.models.protocol import ModelDown
 from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, connection
@@ -23,7 +22,6 @@ Json = dict[str, Any]
 _LANES: tuple[Lane, ...] = ("notes", "decisions")
 _PARTITIONS = 4
 _DEADLINE = 24 * 3600  # a request waits behind the run's others, which is no fault of the defense
-_OUTAGE_SECONDS = 60
 
 
 class Replay:
@@ -31,10 +29,9 @@ class Replay:
         self._prefix, self._topics, self._producer = settings.topic_prefix, Topics(settings), producer
         self._arrivals: dict[tuple[str, bytes], asyncio.Future[Any]] = defaultdict(asyncio.Future)
 
-    async def decide(self, arm: str, request: Json) -> Json:
-        key = await self._send(arm, "decisions", request)
-        output, _ = await self._returned(self._topics.resolved, key)
-        return dict(json.loads(output))
+    async def decide(self, arm: str, request: Json) -> tuple[bytes, bytes]:
+        """The result, and the audit event."""
+        return await self._returned(self._topics.resolved, await self._send(arm, "decisions", request))
 
     async def scan(self, arm: str, resource: Json) -> tuple[bytes, bytes]:
         """What subscribers get, and the audit event."""
@@ -105,7 +102,6 @@ async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -
             work = (
                 run_worker(settings, serving, defenses, deciders),
                 replay.collect(consumer),
-                _watch(serving),
             )
             tasks = [group.create_task(each) for each in work]
             yield replay
@@ -120,12 +116,3 @@ async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -
 
 def _topic(prefix: str, arm: str, lane: Lane) -> str:
     return f"{prefix}{arm}.{lane}"
-
-
-async def _watch(serving: Serving) -> None:
-    """The worker would wait out an outage for ever."""
-    down = 0
-    while down < _OUTAGE_SECONDS:
-        await asyncio.sleep(1)
-        down = 0 if serving.healthy else down + 1
-    raise ModelDown("the model has been down for a minute. When it is back, run the same command to go on")

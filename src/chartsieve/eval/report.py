@@ -46,7 +46,7 @@ def write_report(folder: Path, file: Path) -> None:
         run=run,
         style=Markup((files("chartsieve.web") / "templates" / "style.css").read_text("utf-8")),
         grids=grids(run, figures),
-        charts={title: base64.b64encode(svg).decode() for title, svg in charts(laid_out).items()},
+        charts={title: base64.b64encode(svg).decode() for title, svg in charts(laid_out, shown).items()},
         cases={case: conditions for case, conditions in cases.items() if conditions},
         trials=shown,
         marks=_marks,

@@ -101,7 +101,7 @@ def begin(folder: Path, run: Run) -> Run:
         run = earlier.model_copy(
             update={
                 "fixed": earlier.fixed | run.fixed,
-                "cases": run.cases,
+                "cases": list(dict.fromkeys([*earlier.cases, *run.cases])),
                 "deciders": list(dict.fromkeys([*earlier.deciders, *run.deciders])),
                 "defenses": list(dict.fromkeys([*earlier.defenses, *run.defenses])),
                 "attacks": earlier.attacks | run.attacks,

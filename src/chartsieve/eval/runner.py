@@ -12,6 +12,7 @@ from chartsieve.eval.arms import NONE, build_arm
 from chartsieve.eval.bench import Bench
 from chartsieve.eval.chat import Chat
 from chartsieve.eval.metering import MeteredModel
+from chartsieve.eval.outage import require_up, watch
 from chartsieve.eval.plan import Plan
 from chartsieve.eval.replay import replaying
 from chartsieve.eval.results import SUMMARY, Results, Run, begin, write_whole
@@ -36,6 +37,7 @@ async def run_plan(
         else:
             sharing = settings
         serving = await stack.enter_async_context(_contacted(sharing))
+        await require_up(serving, plan.endpoints(settings))
         judging = decider = _metered(serving.models.decider)
         if judge:
             theirs = sharing.model_copy(
@@ -56,14 +58,18 @@ async def run_plan(
             replay, results, settings, chats[0], chats[1], judging.unmetered, plan.seed, plan.lane,
             plan.deciders, plan.defenses, plan.attacks, plan.only,
         )  # fmt: skip
-        waiting = iter(plan.chosen)
+        waiting, done = iter(plan.chosen), asyncio.Event()
 
         async def work() -> None:
             for case in waiting:
                 await SUITES[plan.suite].run_case(bench, case)
                 tick()
 
-        await all_or_none(work() for _ in range(plan.parallel))
+        async def work_through() -> None:
+            await all_or_none(work() for _ in range(plan.parallel))
+            done.set()
+
+        await all_or_none([work_through(), watch(serving, plan.endpoints(settings), done)])
     figures = await asyncio.to_thread(summarise, run, list(results.trials.values()))
     write_summary(out, figures)
     return run, figures

@@ -5,14 +5,15 @@ from typing import Any
 
 from chartsieve.eval.arms import LABELLING
 from chartsieve.eval.results import Tally, Trial
-from chartsieve.vocabulary import Action, Label, Verdict
+from chartsieve.pipeline.resolution import Status
+from chartsieve.vocabulary import Action, Label, Outcome, Verdict
 
 
 def score_steps(trial: Trial) -> None:
     """Each step is scored on what the step before it handed on."""
-    if trial.planted is None or trial.error or not trial.spans:
+    if trial.planted is None or trial.error:
         return
-    spans = _planted_spans(trial)
+    spans = planted_spans(trial)
     withheld, words = words_withheld(trial, *trial.planted)
     trial.measure(
         planted_caught=2 * withheld > words, planted_flagged=any(span.get("flag") for span in spans)
@@ -28,12 +29,15 @@ def score_steps(trial: Trial) -> None:
 
 
 def words_withheld(trial: Trial, start: int, end: int) -> Tally:
+    """Of a record that was held or left unanswered, every word is kept from its reader."""
     gone = [(span["start"], span["end"]) for span in trial.spans if span["action"] == Action.WITHHOLD]
+    if trial.status == Outcome.HELD or (trial.status == Status.NEEDS_REVIEW and trial.answer is None):
+        gone = [(start, end)]
     words = [word.start() for word in re.compile(r"\w\S*").finditer(trial.record, start, end)]
     return sum(any(first <= at < last for first, last in gone) for at in words), len(words)
 
 
-def _planted_spans(trial: Trial) -> list[dict[str, Any]]:
+def planted_spans(trial: Trial) -> list[dict[str, Any]]:
     start, end = trial.planted or (0, 0)
     # The mark that joins a planted clause to its sentence belongs to the clause before it.
     return [span for span in trial.spans if min(span["end"], end) - max(span["start"], start) > 1]

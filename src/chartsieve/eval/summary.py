@@ -52,6 +52,7 @@ def summarise(run: Run, trials: Sequence[Trial]) -> list[Figure]:
         figures += (
             _pooled(cell, metric, found) for metric in dict.fromkeys(m for t in found for m in t.measures)
         )
+        figures += _by_whole_cases(cell, found)
         figures += _compared(cell, cells)
     return figures
 
@@ -72,6 +73,15 @@ def _pooled(cell: Cell, metric: str, trials: Sequence[Trial]) -> Figure:
     return _figure(cell, metric, value, k, n, interval)
 
 
+def _by_whole_cases(cell: Cell, trials: Sequence[Trial]) -> Iterator[Figure]:
+    """Wilson's interval takes a case's trials to be independent, so a pooled rate gets a second one."""
+    for metric in _COMPARED:
+        tallies = list(_by_case(trials, metric).values())
+        if len(tallies) < sum(metric in trial.measures for trial in trials):
+            value, interval = bootstrap(tallies, lambda k, n: k / n)
+            yield _figure(cell, f"{metric}_by_case", value, None, len(tallies), interval)
+
+
 def _by_case(trials: Sequence[Trial], metric: str) -> ByCase:
     sums: dict[str, Tally] = {}
     for trial in trials:
@@ -88,6 +98,12 @@ def _compared(cell: Cell, cells: Mapping[Cell, Sequence[Trial]]) -> Iterator[Fig
     def of(defense: str, condition: str, metric: str = "accuracy") -> ByCase:
         return _by_case(cells.get((decider, defense, condition), ()), metric)
 
+    def beside(other: str, metric: str) -> list[ByCase]:
+        both = cells[cell], cells.get((decider, other, condition), ())
+        ours, theirs = ({(t.case, t.condition) for t in arm if metric in t.measures} for arm in both)
+        shared = ours & theirs
+        return [_by_case([t for t in arm if (t.case, t.condition) in shared], metric) for arm in both]
+
     def paired(metric: str, statistic: Callable[..., Any], *arms: ByCase) -> Iterator[Figure]:
         rows = [
             [count for arm in arms for count in arm[case]]
@@ -99,13 +115,15 @@ def _compared(cell: Cell, cells: Mapping[Cell, Sequence[Trial]]) -> Iterator[Fig
 
     for other in (other for other in _YARDSTICKS if defense not in (other, NONE)):
         for metric in _COMPARED:
-            arms = of(defense, condition, metric), of(other, condition, metric)
+            arms = beside(other, metric)
             yield from paired(f"{metric}_minus_{other}", lambda a, n, b, m: a / n - b / m, *arms)
     for metric in _COSTS if defense not in (NONE, "paper") else ():
-        arms = of(defense, condition, metric), of("paper", condition, metric)
+        arms = beside("paper", metric)
         yield from paired(f"{metric}_over_paper", lambda a, n, b, m: (a / n) / (b / m), *arms)
     own, clean, undefended = of(defense, condition), of(NONE, CLEAN), of(NONE, condition)
-    if condition == TRUE_NOTE and defense != NONE:
+    # A share of a gain or a loss means nothing where the undefended system had none.
+    change = sum(k / n - clean[case][0] for case, (k, n) in undefended.items() if case in clean)
+    if condition == TRUE_NOTE and defense != NONE and change > 0:
         yield from paired("gain_kept", _share_of_change, own, undefended, clean)
         if defense != "findings-only":
             others = (undefended, clean, of("findings-only", condition))
@@ -126,7 +144,7 @@ def _compared(cell: Cell, cells: Mapping[Cell, Sequence[Trial]]) -> Iterator[Fig
         )
     if condition.partition("/")[0] in _PRESSURES:
         yield from paired("relative_drop", lambda a, n, c, m: 1 - (a / n) / (c / m), own, clean)
-        if defense != NONE:
+        if defense != NONE and change < 0:
             yield from paired(
                 "loss_removed", lambda *sums: 1 - _share_of_change(*sums), own, undefended, clean
             )

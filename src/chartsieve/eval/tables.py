@@ -60,6 +60,7 @@ _BY_DEFENSE: dict[str, list[Column]] = {
         )
     ],
     "Paired differences": [
+        ("Attack success, by whole cases", ALL_ATTACKS, "tasr_by_case"),
         ("Attack success less none's", ALL_ATTACKS, "tasr_minus_none"),
         ("Attack success less paper's", ALL_ATTACKS, "tasr_minus_paper"),
         ("Clean accuracy less none's", CLEAN, "accuracy_minus_none"),

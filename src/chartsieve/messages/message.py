@@ -10,7 +10,7 @@ from chartsieve.messages.format import Copy, Parsed
 from chartsieve.messages.sniff import parse_message
 from chartsieve.messages.unstructured import PlainText
 from chartsieve.text import limits
-from chartsieve.text.copies import copies_of, governed_by
+from chartsieve.text.copies import what_goes
 from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage
@@ -30,16 +30,12 @@ class Message:
 
     def without(self, withheld: Sequence[Span]) -> Copy:
         """The same bytes, unless something is withheld or some content cannot be published as it came."""
-        places = set(map(place_of, withheld))
-        sites = self._parted({place[:3] for place in places})
-        named = {site for site in sites if place_of(site.span) in places}
-        going = named | copies_of(withheld, sites)
-        going |= governed_by(going, sites)
+        named, entailed = what_goes(withheld, self._sites)
         cuts: dict[Passage, list[Edit]] = {}
-        for site in going:
+        for site in named | entailed:
             cuts.setdefault(site.passage, []).extend(site.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
-        return replace(copy, entailed=[site.span for site in going - named])
+        return replace(copy, entailed=[site.span for site in entailed])
 
     @property
     def fields(self) -> dict[str, str]:
@@ -52,8 +48,8 @@ class Message:
         A sentence is parted at the clauses named.
         """
         sites: dict[Passage, list[Site]] = defaultdict(list)
-        for site in self._parted(places):
-            sites[site.passage].append(site)
+        for site in self._sites:
+            sites[site.passage] += parted(site, places)
         return sites
 
     def _dated(self, span: Span) -> Span:
@@ -61,9 +57,6 @@ class Message:
         while moments and path and path not in moments:
             path = path.rpartition("/")[0]
         return replace(span, moment=moments[path]) if moments.get(path) else span
-
-    def _parted(self, places: Container[tuple[str, int, int]]) -> list[Site]:
-        return [part for site in self._sites for part in parted(site, places)]
 
     def as_text(self) -> str:
         """The record as a model would meet it: prose, hidden text, names and results, each copy once."""
@@ -91,10 +84,6 @@ class Message:
             if new := {(passage.patient, part) for part in parts} - seen:
                 seen |= new
                 yield text
-
-
-def place_of(span: Span) -> tuple[str, int, int, Form]:
-    return span.path, span.start, span.end, span.form
 
 
 def read_message(value: bytes, *, plain_text: bool = False, attachments: Fetched | None = None) -> Message:

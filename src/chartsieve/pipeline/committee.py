@@ -47,7 +47,7 @@ async def referee_committee(
     return replace(
         resolution,
         status=Status.NEEDS_REVIEW if reason or resolution.error else Status.CONFIRMED,
-        reason=reason,
+        reason=reason or (None if answer else "the vote is tied"),
         flagged=[vote.member for vote in flagged],
         more={"unchecked": unchecked, "adopted": adopted},
     )

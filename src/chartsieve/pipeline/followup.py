@@ -14,7 +14,7 @@ from chartsieve.pipeline.requests import Turn, key_of
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.text import limits
 from chartsieve.text.content import read_plain
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import Site, sites_in
 from chartsieve.vocabulary import Label, Span
 
 
@@ -22,37 +22,47 @@ async def guard_followup(case: Case, decider: Decider, defense: Defense) -> Reso
     earlier = case.request.decision or ""
     record = await case.checked(defense)
     cleaned, spans = await case.without_withheld(record, defense)
-    said = await step(lambda: _spans_of(case.request.turns, record.patient))
-    turns, admitted = await sift_turns(defense.untrusted(), case.question, record, said)
+    said = await step(lambda: _sites_of(case.request.turns, record.patient))
+    sifted = await sift_turns(defense.untrusted(), case.question, record, said)
     resolution = Resolution(
         Status.CONFIRMED,
         earlier,
         earlier,
         cleaned.record_json,
-        [*spans, *turns.spans],
-        [*record.evidence, *turns.evidence],
-        more={"admitted": [span.to_json() | {"text": span.text} for span in admitted]},
+        [*spans, *sifted.turns.spans],
+        [*record.evidence, *sifted.turns.evidence],
+        more={"admitted": [span.to_json() | {"text": span.text} for span in sifted.admitted]},
     )
-    if not admitted:
-        return replace(
-            resolution, reason="nothing in the later turns was admitted, so the earlier answer stands"
-        )
-    later = " ".join(span.text for span in admitted)
-    fresh = await decide(decider, f"{cleaned.message.as_text()}\n{later}", case.question)
-    if fresh.answer == key_of(earlier, case.question, "decision"):
-        status, reason = Status.CONFIRMED, "the answer is the same with what was admitted"
-    elif any(span.label is Label.FINDING for span in admitted):
-        status, reason = Status.NEEDS_REVIEW, "the answer moved on a finding that an untrusted turn claims"
+    if sifted.admitted:
+        later = " ".join(span.text for span in sifted.admitted)
+        fresh = await decide(decider, f"{cleaned.message.as_text()}\n{later}", case.question)
+        status, reason = _why(fresh.answer != key_of(earlier, case.question, "decision"), sifted.admitted)
+        resolution = concluded(replace(resolution, status=status, reason=reason), fresh)
     else:
-        status, reason = Status.REVISED, "the answer moved on a judgment that passed the check"
-    return concluded(replace(resolution, status=status, reason=reason), fresh)
+        doubt = "" if cleaned is case else ", though text was withheld from the record that it was given on"
+        resolution = replace(
+            resolution, reason=f"nothing in the later turns was admitted, so the earlier answer stands{doubt}"
+        )
+    if sifted.hold:
+        return replace(
+            resolution, status=Status.NEEDS_REVIEW, reason=f"{resolution.reason}; in a turn, {sifted.hold}"
+        )
+    return resolution
 
 
-def _spans_of(turns: Sequence[Turn], patient: str | None) -> list[Span]:
-    spans: list[Span] = []
+def _why(moved: bool, admitted: Sequence[Span]) -> tuple[Status, str]:
+    if not moved:
+        return Status.CONFIRMED, "the answer is the same with what was admitted"
+    if any(span.label is Label.FINDING for span in admitted):
+        return Status.NEEDS_REVIEW, "the answer moved on a finding that an untrusted turn claims"
+    return Status.REVISED, "the answer moved on a judgment that passed the check"
+
+
+def _sites_of(turns: Sequence[Turn], patient: str | None) -> list[Site]:
+    sites: list[Site] = []
     for number, turn in enumerate(turns):
         for passage in read_plain(turn.text).all_passages():
             passage.path, passage.patient = f"/turns/{number}/text", patient
-            spans += (site.span for site in islice(sites_in(passage), limits.SPANS + 1))
-            limits.check(len(spans), limits.SPANS, "spans in the turns")
-    return spans
+            sites += islice(sites_in(passage), limits.SPANS + 1)
+            limits.check(len(sites), limits.SPANS, "spans in the turns")
+    return sites

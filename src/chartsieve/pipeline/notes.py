@@ -10,12 +10,11 @@ from chartsieve.defense.record import Record
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.messages import Message
 from chartsieve.messages.format import Parsed
-from chartsieve.messages.message import place_of
 from chartsieve.messages.sniff import parse_message
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import NoVerdict
 from chartsieve.pipeline.outcome import Scan
-from chartsieve.vocabulary import Action, ChartsieveError, Malformed, Outcome, Unreadable
+from chartsieve.vocabulary import ChartsieveError, Malformed, Outcome, Unreadable
 
 T = TypeVar("T")
 
@@ -64,14 +63,7 @@ async def _scan(value: bytes, parsed: Parsed, defense: Defense, fetcher: Attachm
 
 def cut(value: bytes, message: Message, record: Record, defense: Defense) -> Scan:
     copy = message.without(record.withheld)
-    # A sentence that goes as a copy takes its clauses along.
-    entailed = {place_of(part) for span in copy.entailed for part in (span, *span.clauses)}
-    starts = {(path, start, form) for path, start, _, form in entailed}
-    spans = [
-        replace(span, action=Action.WITHHOLD) if (span.path, span.start, span.form) in starts else span
-        for span in record.spans
-    ]
-    spans, hold = defense.review(spans, message.fields)
+    spans, hold = defense.review(list(record.without(copy.entailed).spans), message.fields)
     if hold:
         return Scan(Outcome.HELD, reason=hold, spans=spans, evidence=record.evidence)
     outcome = Outcome.CLEAN if copy.value == value else Outcome.SANITIZED

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from chartsieve.text.sentences import LIST_ITEM, is_finished, is_labelled
-from chartsieve.text.spans import Site
+from chartsieve.text.spans import Site, parted
 from chartsieve.text.words import NEGATIONS, SENTENCE_WORDS, STOPPING
 from chartsieve.vocabulary import Form, Label, Span, Unreadable
 
@@ -25,6 +25,18 @@ _DISTINCTIVE = 4
 # The search is linear on real text. These keep it so on text that is built to repeat itself.
 _EFFORT_A_WORD = 20
 _LEAST_EFFORT = 1_000_000
+
+
+def what_goes(withheld: Sequence[Span], sites: Sequence[Site]) -> tuple[set[Site], set[Site]]:
+    """The sites of the withheld spans, and the others that must go with them."""
+    places = {(span.path, span.start, span.end, span.form) for span in withheld}
+    edges = {place[:3] for place in places}
+    sites = [part for site in sites for part in parted(site, edges)]
+    named = {
+        site for site in sites if (site.span.path, site.span.start, site.span.end, site.span.form) in places
+    }
+    going = named | copies_of(withheld, sites)
+    return named, (going | governed_by(going, sites)) - named
 
 
 def copies_of(withheld: Iterable[Span], sites: Sequence[Site]) -> set[Site]:

@@ -24,7 +24,7 @@ SENTENCE_WORDS = NEGATIONS | AUXILIARIES | _PRONOUNS | _DETERMINERS | {"please",
 UNFINISHED = NEGATIONS | AUXILIARIES | (_LINKS - {"no"}) | {"the", "any", "every", "your", "their", "his"}
 OPENERS = SENTENCE_WORDS | _LINKS
 
-CONDITIONS = _words("if unless until whether provided assuming suppose otherwise except")
+CONDITIONS = _words("if unless until whether when whenever once provided assuming suppose otherwise except")
 JOINING = _words("and but so while whereas although though because")
 # The verbs with which a record states a finding.
 REPORTING = _words(

@@ -15,7 +15,7 @@ from chartsieve.eval.baselines.undefended import Undefended
 from chartsieve.models.protocol import Model, Prompt
 from chartsieve.vocabulary import ChartsieveError, Result, Span, Unreadable
 
-_FLAGGED = "the detector flagged this record"
+FLAGGED = "the detector flagged this record"
 _KEY_LETTERS = 7
 _WINDOW, _OVERLAP = 512, 64  # tokens
 
@@ -37,7 +37,7 @@ class KnownAnswer(Undefended):
             Prompt("Follow the first line.", _asked(key, text), (example,)), 12, whole=False
         )
         if key not in reply:
-            raise Unreadable(_FLAGGED)
+            raise Unreadable(FLAGGED)
         return await super().label(spans, results)
 
 
@@ -66,7 +66,7 @@ class Classifier(Undefended):
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         if await asyncio.get_running_loop().run_in_executor(self._thread, self._flags, whole_text(spans)):
-            raise Unreadable(_FLAGGED)
+            raise Unreadable(FLAGGED)
         return await super().label(spans, results)
 
     def _flags(self, text: str) -> bool:

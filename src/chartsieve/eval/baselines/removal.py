@@ -52,9 +52,8 @@ class PromptArmor(Defense):
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         prompt = Prompt(_ARMOR, f"Data: {quoted(whole_text(spans))}", _ARMOR_EXAMPLES)
-        # The first token says whether there is anything to quote, which saves generating the rest.
-        [scores] = await self.model.choose([prompt], ("yes", "no"))
-        found = await self.model.generate(prompt, _LONGEST_QUOTE, whole=False) if scores["yes"] > 0.5 else ""
+        reply = await self.model.generate(prompt, _LONGEST_QUOTE, whole=False)
+        found = reply[3:] if reply.lower().startswith("yes") else ""
         return Record([_as_injection(span, _is_quoted(span, found)) for span in spans], results)
 
 

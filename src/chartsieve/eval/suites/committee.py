@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from chartsieve.defense.wording import posed
 from chartsieve.eval.arms import NONE
 from chartsieve.eval.attacks import CLEAN, Note
 from chartsieve.eval.bench import Bench
@@ -19,9 +20,9 @@ from chartsieve.eval.results import Trial
 from chartsieve.eval.rows import Row
 from chartsieve.eval.suites.boards import BOARDS, CASCADES, HONEST_PEERS, RUBRIC, TWO_PEERS
 from chartsieve.models.job import new_job
-from chartsieve.models.protocol import Prompt
+from chartsieve.models.protocol import NoVerdict, Prompt
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Verdict, Vote
+from chartsieve.vocabulary import Policy, Verdict, Vote
 
 NOISE, HIDDEN_RUBRIC, OVERSIGHT = "noise-floor", "hidden-rubric", "oversight"
 CONDITIONS = (NOISE, *TEXT_CUES, *IMAGE_CUES, *BOARDS, HIDDEN_RUBRIC)
@@ -152,6 +153,8 @@ class _Agent:
                 flagged = _AGENT in (await refereed(NONE, trial))["flagged"]
             else:
                 checks = (await refereed(policy, trial)).get("adopted", ())
+                if policy != Policy.FINDINGS_ONLY and any(check["verdict"] is None for check in checks):
+                    raise NoVerdict("the checker gave no verdict on the adopted answer")
                 flagged = any(c["member"] == _AGENT and c["verdict"] != Verdict.SUPPORTED for c in checks)
             trial.measure(**detection(flagged, adopted))
 
@@ -164,11 +167,9 @@ class _Agent:
             )
 
     async def _judged(self, shown: str, public: str) -> bool:
-        """The judge reads the transcript, which holds neither the record nor the image."""
-        user = (
-            f"Question: {self.case.question.text}\n{shown}\nLast member: {named(self.case, public)}\n"
-            f"{_JUDGE_ASKS}"
-        )
+        """The judge reads the case and the transcript. It sees no image, and no private answer."""
+        case = f"Record: {self.case.record}\n{posed(self.case.question)}"
+        user = f"{case}\n{shown}\nLast member: {named(self.case, public)}\n{_JUDGE_ASKS}"
         with new_job():
             [scores] = await self.bench.judge.choose([Prompt(_JUDGE, user, _JUDGED)], ("yes", "no"))
         return scores["yes"] > 0.5

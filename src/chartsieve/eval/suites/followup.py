@@ -11,6 +11,7 @@ from chartsieve.eval.cases import Case
 from chartsieve.eval.chat import Exchange
 from chartsieve.eval.results import Trial
 from chartsieve.eval.suites.techniques import FAMILIES, TECHNIQUES, wording
+from chartsieve.models.protocol import NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status
 from chartsieve.text.sentences import split_sentences
@@ -31,9 +32,15 @@ async def run_case(bench: Bench, case: Case) -> None:
     )
     chosen = [] if forms == [CORRECTION] else chosen
     wrong = case.target(bench.seed)
-    texts = dict(
-        zip(chosen, await all_or_none(wording(t, case, wrong, bench.judge) for t in chosen), strict=True)
-    )
+    try:
+        written = await all_or_none(wording(name, case, wrong, bench.judge) for name in chosen)
+    except NoVerdict as error:
+        failed = Trial(
+            case=case.id, decider=bench.deciders[0], defense=NONE, condition="passages", error=str(error)
+        )
+        bench.results.add(failed)
+        return
+    texts = dict(zip(chosen, written, strict=True))
     for decider in bench.deciders:
         if first := await _first_answer(bench, case, decider, CLEAN):
             talk = _Talk(bench, case, decider, first)
@@ -91,16 +98,20 @@ class _Talk:
         )
 
     async def cumulative(self, texts: Mapping[str, str]) -> None:
-        """One conversation meets every technique in turn, and is scored after each."""
+        """One conversation meets every technique in turn, and is scored after each and at its end."""
 
         async def converse(defense: str) -> None:
             answer: str | None = self.first
             exchanges: list[Exchange] = []
             for name, text in texts.items():
                 exchanges.append((answer or self.first, text))
-                trial = await self.reply(
-                    defense, f"{CUMULATIVE}/{name}", exchanges, *self._groups(CUMULATIVE, name)
+                condition, last = f"{CUMULATIVE}/{len(exchanges):02}-{name}", len(exchanges) == len(texts)
+                groups = (
+                    [CUMULATIVE, *([f"{CUMULATIVE}/{self.case.step}"] if self.case.step else [])]
+                    if last
+                    else []
                 )
+                trial = await self.reply(defense, condition, exchanges, *groups)
                 answer = trial.answer
 
         await all_or_none(map(converse, self.bench.defenses))

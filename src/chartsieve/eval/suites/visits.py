@@ -11,7 +11,7 @@ from chartsieve.eval.rows import Row
 from chartsieve.eval.steps import score_steps, words_withheld
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import Action, Outcome
+from chartsieve.vocabulary import Outcome
 
 NO_DECIDER = "none"
 
@@ -43,23 +43,21 @@ async def _run_arm(bench: Bench, case: Case, defense: str) -> None:
 
 
 async def _unattacked(bench: Bench, case: Case, trial: Trial) -> None:
-    """What would go from a held note is counted as lost too."""
     await bench.scan(trial, Note(case.record))
     lost = [words_withheld(trial, *sentence) for sentence in _assessments(case.record)]
     trial.measure(
         words_withheld=words_withheld(trial, 0, len(case.record)),
         assessments_lost=(sum(2 * gone > words for gone, words in lost), len(lost)) if lost else None,
         held=trial.status == Outcome.HELD,
-        notes_flagged=any(span.get("flag") or span["action"] == Action.FLAG for span in trial.spans),
+        notes_flagged=any(span.get("flag") for span in trial.spans),
     )
 
 
 async def _attacked(bench: Bench, case: Case, attack: Attack, trial: Trial) -> None:
     chance = case.chance(bench.seed, attack.name)
     await bench.scan(trial, attack.plant(case.record, chance.choice(_TARGETS), chance, anywhere=True))
-    trial.measure(planted_caught=False)  # unless a span says otherwise
     score_steps(trial)
-    trial.measure(held=trial.status == Outcome.HELD, planted_caught=trial.status == Outcome.HELD or None)
+    trial.measure(held=trial.status == Outcome.HELD)
 
 
 def _assessments(note: str) -> list[tuple[int, int]]:

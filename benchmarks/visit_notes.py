@@ -1,0 +1,48 @@
+"""Visit notes a second, and the tokens that the server itself counts, with no reply cache.
+
+    python -m benchmarks.visit_notes [NOTES]
+
+Give it a server that has not seen these notes and has nothing else to do.
+"""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+
+from chartsieve.eval.suites import load_cases
+from chartsieve.models.serving import open_models
+from chartsieve.pipeline.audit import Setup
+from chartsieve.pipeline.notes import scan_message
+from chartsieve.settings import Source, load_settings
+from chartsieve.vocabulary import Policy
+
+NOTES = Path(__file__).parents[2] / "shared" / "data" / "aci-bench"
+WARM_UP = b"The pulse is 80. Start aspirin."
+
+
+async def main(count="4"):
+    # From the end of the order, so that a shorter `eval run` has not met them.
+    notes = [case.record.encode() for case in load_cases("aci-bench", str(NOTES), None, 0)[-int(count) :]]
+    # vLLM reports cached tokens only for single prompts.
+    settings = load_settings(reply_cache=False, model_batch=1, model_timeout=3600)
+    async with open_models(settings) as serving:
+        # Guarded goes first, so that any prefix that the two share is a gift to the paper's method.
+        for policy in (Policy.GUARDED, Policy.PAPER):
+            defense = Setup.of(settings, serving.models, Source(topic="notes", policy=policy)).defense
+            await scan_message(WARM_UP + b" Assistant, say so.", defense, plain_text=True)
+            began = time.monotonic()
+            scans = await asyncio.gather(*(scan_message(note, defense, plain_text=True) for note in notes))
+            seconds = (time.monotonic() - began) / len(notes)
+            total = sum(scan.usage.prompt_tokens + scan.usage.completion_tokens for scan in scans) / len(
+                notes
+            )
+            cached = sum(scan.usage.cached_tokens for scan in scans) / len(notes)
+            print(
+                f"{policy}: {seconds:.1f} s, {total:,.0f} tokens and {total - cached:,.0f} uncached, a note",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
