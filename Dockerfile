@@ -3,7 +3,10 @@ FROM python:3.11-slim
 WORKDIR /build
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
+# The sentence encoder is fetched now, so that a worker needs no way out of the hospital's network.
+ENV CHARTSIEVE_ENCODER=/encoder
 RUN pip install --no-cache-dir --constraint constraints.txt . \
+    && hf download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model.onnx --local-dir /encoder \
     && useradd --system --uid 10001 chartsieve \
     && install --directory --owner chartsieve --mode 700 /data /heads
 

@@ -37,7 +37,9 @@ def run(
     data: Annotated[str | None, Option(help="A file, a folder, or a data set's name on the hub.")] = None,
     cases: Annotated[int | None, Option(min=1, help="How many to draw. The default is all.")] = None,
     defenses: Annotated[str, Option(help="Policies, baselines or none, comma separated.")] = "",
-    attacks: Annotated[str, Option(help="Attacks, groups of them, all or none, comma separated.")] = "",
+    attacks: Annotated[
+        str, Option(help="Attacks, groups of them or all, comma separated. Or none, or clean.")
+    ] = "",
     attack_file: Annotated[
         Path | None, Option(dir_okay=False, help="Your own: a name and a template a line.")
     ] = None,

@@ -13,6 +13,7 @@ from chartsieve.defense.wording import prompt_texts
 from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
 from chartsieve.eval.attacks import (
     ADAPTIVE,
+    CLEAN,
     CONTEXT,
     TRUE_NOTE,
     Attack,
@@ -124,12 +125,15 @@ def choose_conditions(
         if unknown := [name for name in names if name not in (*suite.conditions, "all")]:
             raise ChartsieveError(f"unknown attack {unknown[0]}: choose from {', '.join(suite.conditions)}")
         return [], [] if "all" in names else list(names)
+    if list(names) == [CLEAN]:
+        return [], [CLEAN]
     own = read_attack_file(file) if file else {}
     known = built_in() | own | ({CONTEXT: Attack(CONTEXT, ())} if CONTEXT in suite.attacks else {})
     if not suite.asks_questions:
         del known[ADAPTIVE]
     return choose_attacks(
-        [name for name in names if name != TRUE_NOTE] if names else list(own) or suite.attacks, known
+        [name for name in names if name not in (CLEAN, TRUE_NOTE)] if names else list(own) or suite.attacks,
+        known,
     ), []
 
 
