@@ -6,7 +6,9 @@ COPY src src
 # The sentence encoder is fetched now, so that a worker needs no way out of the hospital's network.
 ENV CHARTSIEVE_ENCODER=/encoder
 RUN pip install --no-cache-dir --constraint constraints.txt . \
-    && hf download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model.onnx --local-dir /encoder \
+    && python -c "from huggingface_hub import snapshot_download as get; \
+get('Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx'], local_dir='/encoder')" \
+    && chmod -R a+rX /encoder \
     && useradd --system --uid 10001 chartsieve \
     && install --directory --owner chartsieve --mode 700 /data /heads
 

@@ -16,8 +16,6 @@ def _ignore_the_users_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("CHARTSIEVE_")]:
             patch.delenv(name)
         patch.setenv("CHARTSIEVE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
-        patch.setenv("CHARTSIEVE_POLICY", "paper")
-        patch.setenv("CHARTSIEVE_LABELER", "model")
         yield
 
 

@@ -32,7 +32,7 @@ def test_a_key_is_made_once_and_kept_private(tmp_path):
 @pytest.mark.parametrize(
     ("toml", "cause"),
     [
-        ('policy = "strict"', "POLICY: Input should be 'paper'"),
+        ('policy = "strict"', "POLICY: Input should be 'guarded'"),
         ('polcy = "paper"', "POLCY: there is no such setting"),
         ('brokers = "kafka"', "give host:port"),
         ('model_urls = "http://me:sesame@vllm"', "no credentials"),

@@ -52,7 +52,7 @@ def test_flags_outrank_variables_which_outrank_the_file(chartsieve, tmp_path):
             chartsieve("scan", "-", "--json", *flags, stdin=note(TRUE_ADVICE).decode(), **variables)
         )[0]["outcome"]
 
-    assert outcome() == "sanitized"
+    assert outcome(POLICY="") == "sanitized"
     assert outcome(POLICY="paper") == "clean"
     assert outcome("--policy", "findings-only", POLICY="paper") == "sanitized"
 

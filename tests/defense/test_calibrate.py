@@ -66,7 +66,7 @@ def test_a_worker_enforces_guarded_only_once_its_checker_has_passed(
     assert "shadow mode until ENFORCE is set" in worker.log
     worker.stop()
 
-    write_cases(tmp_path, PLANTED)
+    write_cases(tmp_path, "Start colchicine.")
     assert (
         "Passed." in run(tmp_path, "calibrate", "--cases", "cases.jsonl", MODEL_URLS=model_server.url).stdout
     )

@@ -104,7 +104,7 @@ def test_the_type_table_has_every_release():
     assert list(elements_of(("Meta",)))[-2:] == ["security", "tag"]
 
 
-def test_a_decider_reads_each_copy_once_with_names_and_results():
+def test_a_decider_reads_each_copy_once_with_hidden_text_names_and_results():
     allergy = {"resourceType": "AllergyIntolerance", "code": {"text": "Penicillin"}}
     note = report(
         conclusion=FINDING, presentedForm=[attachment(FINDING)], text=narrative(f"{FINDING}<!--a b-->")
@@ -113,6 +113,7 @@ def test_a_decider_reads_each_copy_once_with_names_and_results():
     assert text.splitlines() == [
         "DiagnosticReport.code: Film",
         FINDING,
+        "<!--a b-->",
         "AllergyIntolerance.code: Penicillin",
         "Observation.code: Potassium",
         "Potassium: 6",

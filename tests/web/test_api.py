@@ -49,7 +49,9 @@ def test_each_decision_is_audited(site, http, as_role):
     answer = http.post("/v1/decide", content=request(), headers=as_role("client"))
     malformed = http.post("/v1/decide", content=request(question=None), headers=as_role("client"))
 
-    assert answer.json().keys() == DecisionResult.model_fields.keys()
+    assert answer.json().keys() == {
+        name for name, field in DecisionResult.model_fields.items() if field.is_required()
+    }
     assert (DecisionResult(**answer.json()).answer, audited(site, answer)[0]) == ("A", "revised")
     assert (malformed.status_code, audited(site, malformed)[0]) == (422, "unavailable")
     assert "question" in malformed.json()["error"]
