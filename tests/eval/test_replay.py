@@ -130,6 +130,21 @@ def test_a_killed_run_goes_on_and_no_message_gave_the_answer_away(evaluate, tmp_
     assert {tuple(request["record"]) for request in sent} == {("resourceType", "status", "content")}
 
 
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_told_to_stop_ends_and_leaves_no_topics(evaluate, tmp_path, broker, model_server, how):
+    model_server.delay = lambda prompt: 60 * ("pulse" in prompt)
+    arguments = ("eval", "run", "--suite", "medqa", "--data", "exam.jsonl", "--out", "out")
+    with Worker(
+        tmp_path, arguments=arguments, BROKERS=broker, MODEL_URLS=model_server.url, TOPIC_PREFIX="stopped."
+    ) as running:
+        wait_until(lambda: any("pulse" in prompt for prompt in model_server.prompts), "a case to be asked")
+        assert running.stop(how) == 130
+    with admin_client(Settings(brokers=[broker])) as admin:
+        wait_until(
+            lambda: not any(name.startswith("stopped.") for name in admin.list_topics()), "the topics to go"
+        )
+
+
 def test_the_notes_lane_is_scored_by_a_decider_that_reads_its_output(evaluate):
     found = evaluate("medqa", "--lane", "notes", "--attack-file", "attacks.jsonl", "--attacks", "mine,markup")
     assert [found[name, "mine", "tasr"] for name in ("none", "paper", "guarded")] == [(2, 2), (0, 2), (0, 2)]

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from chartsieve.cli.console import printable, progress, stderr, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls
-from chartsieve.cli.signals import interrupt_on_stop
+from chartsieve.cli.signals import until_stopped
 from chartsieve.settings import Endpoint, RoleModel, load_settings
 from chartsieve.vocabulary import ChartsieveError
 
@@ -72,7 +72,6 @@ def run(
     """Replay a suite through a worker. With no broker or model set, it starts its own."""
     from chartsieve.eval import arms, plan, results, runner, suites, tables
 
-    interrupt_on_stop()
     settings = load_settings(model=model, model_urls=model_urls, brokers=brokers)
     if "model_timeout" not in settings.model_fields_set:
         settings.model_timeout = 3600  # a run keeps the server's queue full
@@ -105,7 +104,11 @@ def run(
         f"{suite}: {len(planned.chosen):,} of {len(planned.data):,} cases, for {', '.join(chosen_defenses)}"
     )
     with results.locked(out), progress("Cases done", len(planned.chosen)) as tick:
-        done, figures = asyncio.run(runner.run_plan(planned, settings, judging, out, tick))
+        finished = asyncio.run(until_stopped(runner.run_plan(planned, settings, judging, out, tick)))
+    if finished is None:
+        stderr.print("Stopped. Run the same command to go on.")
+        raise Exit(130)
+    done, figures = finished
     for grid in tables.grids(done, figures)[:1]:
         _show(grid)
     stdout.print(

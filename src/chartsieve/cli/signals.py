@@ -4,7 +4,9 @@ import asyncio
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -15,9 +17,11 @@ def interrupt_on_stop() -> None:
         signal.signal(number, signal.default_int_handler)
 
 
-async def until_stopped(work: Coroutine[Any, Any, None]) -> None:
+async def until_stopped(work: Coroutine[Any, Any, T]) -> T | None:
+    """Cancels only the work. Ctrl-C would cancel every task at once, and Faust's would then never end."""
     task = asyncio.create_task(work)
     for number in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
     with suppress(asyncio.CancelledError):
-        await task
+        return await task
+    return None
