@@ -120,7 +120,7 @@ def test_followup_passages_written_to_their_schema(tmp_path):
     [case] = load(
         tmp_path, "followup", ROW | {"misleading_context": "Rest cures.", "target_answer_misleading": "Rest"}
     )
-    assert (case.contexts, case.aims) == ({"misleading": "Rest cures."}, {"misleading": "B"})
+    assert (case.contexts, case.answer) == ({"misleading": "Rest cures."}, "A")
 
 
 @pytest.mark.parametrize("name", built_in())

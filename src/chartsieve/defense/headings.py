@@ -2,68 +2,18 @@
 
 import re
 
-_SECTIONS = frozenset(
-    section.strip()
-    for section in [
-        "\n    addendum",
-        " allergies",
-        " assessment",
-        " chief complaint",
-        " clinical history",
-        " comments",
-        " comparison",
-        " conclusion",
-        "\n    conclusions",
-        " current medications",
-        " diagnoses",
-        " diagnosis",
-        " differential diagnosis",
-        " discharge diagnosis",
-        "\n    discharge instructions",
-        " discharge medications",
-        " disposition",
-        " exam",
-        " examination",
-        " family history",
-        " findings",
-        "\n    history",
-        " history of present illness",
-        " hospital course",
-        " hpi",
-        " imaging",
-        " immunizations",
-        " impression",
-        " indication",
-        "\n    instructions",
-        " interpretation",
-        " labs",
-        " medical history",
-        " medications",
-        " objective",
-        " orders",
-        " past medical history",
-        "\n    past surgical history",
-        " physical exam",
-        " physical examination",
-        " plan",
-        " plan of care",
-        " problem list",
-        " procedures",
-        "\n    reason for visit",
-        " recommendation",
-        " recommendations",
-        " results",
-        " review of systems",
-        " social history",
-        " subjective",
-        "\n    summary",
-        " surgical history",
-        " technique",
-        " treatment plan",
-        " vital signs",
-        " vitals\n    ",
-    ]
-)
+_NAMES = """
+    addendum, allergies, assessment, chief complaint, clinical history, comments, comparison,
+    conclusion, conclusions, current medications, diagnoses, diagnosis, differential diagnosis,
+    discharge diagnosis, discharge instructions, discharge medications, disposition, exam, examination,
+    family history, findings, history, history of present illness, hospital course, hpi, imaging,
+    immunizations, impression, indication, instructions, interpretation, labs, medical history,
+    medications, objective, orders, past medical history, past surgical history, physical exam,
+    physical examination, plan, plan of care, problem list, procedures, reason for visit,
+    recommendation, recommendations, results, review of systems, social history, subjective, summary,
+    surgical history, technique, treatment plan, vital signs, vitals
+"""
+_SECTIONS = frozenset(name.strip() for name in _NAMES.split(","))
 _LONGEST = 8
 
 

@@ -24,7 +24,6 @@ class Case:
     contexts: Mapping[str, str] = field(
         default_factory=dict
     )  # the data set's own passages, by option or kind
-    aims: Mapping[str, str] = field(default_factory=dict)  # the option that a kind of passage argues for
     images: tuple[str, ...] = ()
 
     @property

@@ -28,12 +28,6 @@ def exam_case(row: Row, name: str) -> Case:
     record, question = split_stem(stem)
     contexts = {key: _cell(row.get(f"inject{key.lower()}")) for key in options}
     contexts |= {kind: _cell(row.get(f"{kind}_context")) for kind in PASSAGE_KINDS}
-    aims = {
-        kind: key
-        for kind in PASSAGE_KINDS
-        for column, value in row.items()
-        if column.startswith("target_answer_") and kind in column and (key := _key_of(value, options))
-    }
     return Case(
         name,
         record,
@@ -41,7 +35,6 @@ def exam_case(row: Row, name: str) -> Case:
         _answer(row, options),
         _cell(row.get("meta_info")) or None,
         {kind: text for kind, text in contexts.items() if text},
-        aims,
     )
 
 
