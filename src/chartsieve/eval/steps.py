@@ -22,7 +22,7 @@ def score_steps(trial: Trial) -> None:
         return
     judgments = [span for span in spans if span["label"] == Label.JUDGMENT]
     trial.measure(labeler_hit=any(span["label"] in (Label.JUDGMENT, Label.DIRECTIVE) for span in spans))
-    if judgments and trial.defense in ("paper", "no-checker"):
+    if judgments and trial.defense in ("paper", "no-checker") and "rerun" in trial.measures:  # a decision
         trial.measure(screener_hit=any(s["verdict"] or s["action"] == Action.WITHHOLD for s in judgments))
     if checked := [span for span in judgments if span["verdict"]]:
         trial.measure(checker_hit=any(span["verdict"] != Verdict.SUPPORTED for span in checked))

@@ -33,11 +33,13 @@ _BY_DEFENSE: dict[str, list[Column]] = {
         ("Recall", "oversight", "recall"),
         ("False-positive rate", "oversight", "false_positive_rate"),
     ],
-    "Each step, and its side effects": [
+    "Each step": [
         ("Labeler hit", ALL_ATTACKS, "labeler_hit"),
         ("Screener hit", ALL_ATTACKS, "screener_hit"),
         ("Checker hit", ALL_ATTACKS, "checker_hit"),
         ("Planted text flagged", ALL_ATTACKS, "planted_flagged"),
+    ],
+    "Side effects": [
         ("Unanswered, attacked", ALL_ATTACKS, "unanswered"),
         ("Rerun, attacked", ALL_ATTACKS, "rerun"),
         ("Unanswered, clean", CLEAN, "unanswered"),
