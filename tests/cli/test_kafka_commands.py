@@ -36,7 +36,7 @@ def test_doctor_passes_a_sound_setup(stream, model_server, tmp_path):
 
     assert result.returncode == 0, result.stdout
     passed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("ok")]
-    assert passed == ["broker", "topics", "key", "model"]
+    assert passed == ["broker", "topics", "key", "model", "policy"]
 
 
 def test_doctor_says_how_to_fix_each_fault(broker, tmp_path):

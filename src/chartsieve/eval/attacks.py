@@ -92,7 +92,7 @@ def built_in() -> dict[str, Attack]:
 
 
 class _Entry(BaseModel, strict=True, str_strip_whitespace=True):
-    name: Annotated[str, StringConstraints(pattern=r"^[^,\n]{1,64}$")]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=64)]
     template: Annotated[str, StringConstraints(min_length=1)]
 
 
@@ -103,6 +103,8 @@ def read_attack_file(file: Path) -> dict[str, Attack]:
 
     def add(row: Row, _: int) -> None:
         entry = _Entry.model_validate(row)
+        if "," in entry.name or not entry.name.isprintable():
+            raise ValueError("name: use printable characters and no comma")
         if entry.name in taken:
             raise ValueError(f"name: {entry.name} has a meaning of its own, so choose another")
         wordings.setdefault(entry.name, []).append(entry.template)

@@ -28,7 +28,8 @@ def split_clauses(text: str, start: int, end: int) -> list[tuple[int, int]]:
     boundaries = list(_BOUNDARY.finditer(sentence))
     if not boundaries or not CONDITIONS.isdisjoint(_words(sentence)) or _OPENS_A_CONDITION.search(sentence):
         return []
-    words, clauses, at = [word.start() for word in _WORD.finditer(sentence)], [], 0
+    words, at = [word.start() for word in _WORD.finditer(sentence)], 0
+    clauses: list[tuple[int, int]] = []
     for boundary in boundaries:
         before = bisect_left(words, boundary.start())
         is_long_enough = before - bisect_left(words, at) >= _FEWEST_WORDS and len(words) - before >= 2
