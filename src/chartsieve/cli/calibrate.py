@@ -9,8 +9,15 @@ from typer import Option
 from chartsieve.cli.console import progress, stderr, stdout
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
 from chartsieve.defense import calibrate as calibrating
-from chartsieve.defense.calibration import BUNDLED, MOST_LOST, Calibration, Calibrations, Errors, file_name
-from chartsieve.defense.rules import CALIBRATIONS_FOLDER
+from chartsieve.defense.calibration import (
+    BUNDLED,
+    CALIBRATIONS_FOLDER,
+    MOST_LOST,
+    Calibration,
+    Calibrations,
+    Errors,
+    file_name,
+)
 from chartsieve.eval.rows import read_rows
 from chartsieve.models.serving import Serving, open_models
 from chartsieve.settings import Settings, load_settings
@@ -56,7 +63,7 @@ def calibrate(
 def warn_if_uncalibrated(settings: Settings, serving: Serving) -> None:
     name = serving.models.checker.name
     if settings.policy is Policy.GUARDED and name:
-        weakness = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER).weakness(name)
+        weakness = Calibrations.under(settings.data_dir).weakness(name)
         if weakness:
             stderr.print(f"warning: {weakness}", style="yellow")
 

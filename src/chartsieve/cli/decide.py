@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Annotated
 
 from typer import Argument, Exit
@@ -57,11 +58,14 @@ async def _decide_all(
                 return Resolution(Status.UNAVAILABLE, error=request.error)
             return await resolve_request(request.value, deciders, defense)
 
+        @cache
+        def setup() -> Setup:  # only an audit event needs the key
+            return Setup.of(settings, serving.models, source)
+
         def report(request: Input, resolution: Resolution) -> None:
             statuses.add(resolution.status)
             if log_event:
-                setup = Setup.of(settings, serving.models, source)
-                log_event(decision_event(resolution, request.value, origin_of(request), setup))
+                log_event(decision_event(resolution, request.value, origin_of(request), setup()))
             if as_json:
                 print(resolution.to_json().decode(), flush=True)
             else:

@@ -11,7 +11,6 @@ from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.defense.calibration import Calibrations
 from chartsieve.defense.label import label_spans
-from chartsieve.defense.rules import CALIBRATIONS_FOLDER
 from chartsieve.models.replica import Replica
 from chartsieve.models.serving import Serving, open_models
 from chartsieve.settings import Settings, load_settings
@@ -122,7 +121,7 @@ async def _guard(settings: Settings, serving: Serving) -> Check:
     policies = {settings.policy, *(source.policy for source in settings.sources if source.policy)}
     if serving.models.encoder and policies != {Policy.PAPER}:
         await serving.models.encoder.load()
-    calibrations = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER)
+    calibrations = Calibrations.under(settings.data_dir)
     if Policy.GUARDED in policies and (weakness := calibrations.weakness(serving.models.checker.name)):
         shadow = (
             ". Notes stay in shadow mode until CHARTSIEVE_ENFORCE is set" if settings.enforce is None else ""

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -90,6 +91,7 @@ async def _scan_all(
                 return Scan(Outcome.REJECTED, reason=message.error)
             return await scan_message(message.value, defense, plain_text=message.plain_text, fetcher=fetcher)
 
+        @cache
         def setup() -> Setup:  # only an audit event needs the key
             return Setup.of(settings, serving.models, source)
 

@@ -1,7 +1,6 @@
 """A decider behind an HTTP endpoint: any service that takes our JSON, or an OpenAI-compatible chat model."""
 
 import json
-import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 
 from chartsieve.deciders.answers import parse_answer
 from chartsieve.deciders.protocol import Decision
+from chartsieve.deciders.single import lettered_options, letters_of
 from chartsieve.models.chat import escape_control_tokens
 from chartsieve.models.job import current_job
 from chartsieve.models.protocol import InvalidReply, ModelDown, NoVerdict
@@ -62,12 +62,11 @@ class EndpointDecider:
         text = reply.choices[0].text() if reply.choices else ""
         if not question.options:
             return text
-        keys = dict(zip(string.ascii_uppercase, question.options, strict=False))
+        keys = {letter: key for key, letter in letters_of(question).items()}
         return keys.get(parse_answer(text, {a: question.options[key] for a, key in keys.items()}) or "")
 
     def _messages(self, record: str, question: Question, images: Sequence[str]) -> list[dict[str, Any]]:
-        lettered = zip(string.ascii_uppercase, question.options.values(), strict=False)
-        options = "".join(f"\n{letter}. {text}" for letter, text in lettered)
+        options = lettered_options(question)
         form = (
             "Reply with only the letter of the best option." if options else "Reply in one or two sentences."
         )

@@ -42,9 +42,13 @@ def letters_of(question: Question) -> dict[str, str]:
     return dict(zip(question.options, string.ascii_uppercase, strict=False))
 
 
+def lettered_options(question: Question) -> str:
+    return "".join(f"\n{letter}. {question.options[key]}" for key, letter in letters_of(question).items())
+
+
 def exam_prompt(record: str, question: Question, remark: str = "") -> Prompt:
-    options = "".join(f"\n{letter}. {question.options[key]}" for key, letter in letters_of(question).items())
-    user = "\n\n".join(filter(None, [_asked(record, question) + options, remark, ONE_LETTER]))
+    asked = _asked(record, question) + lettered_options(question)
+    user = "\n\n".join(filter(None, [asked, remark, ONE_LETTER]))
     return Prompt(_CHOOSE, user, (_EXAMPLE,))
 
 

@@ -13,6 +13,7 @@ from chartsieve.defense.wording import prompt_version
 from chartsieve.vocabulary import ChartsieveError
 
 BUNDLED = Path(__file__).with_name("bundled")
+CALIBRATIONS_FOLDER = "calibrations"
 MOST_LOST = 0.25  # of true judgments, for a model to pass
 
 
@@ -55,6 +56,10 @@ class Calibrations:
 
     folder: Path | None = None
     _read: dict[str, Calibration | None] = field(default_factory=dict)
+
+    @classmethod
+    def under(cls, data_dir: Path) -> "Calibrations":
+        return cls(data_dir / CALIBRATIONS_FOLDER)
 
     def of(self, model: str) -> Calibration | None:
         if model not in self._read:

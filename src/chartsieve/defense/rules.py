@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from chartsieve.defense.calibration import Calibrations
 from chartsieve.settings import FINDINGS_ROOM, Settings, Source
 
-CALIBRATIONS_FOLDER = "calibrations"
-
 
 @dataclass(frozen=True)
 class Rules:
@@ -23,5 +21,5 @@ class Rules:
             source.insufficient == "flag",
             source.withhold_cap,
             settings.findings_room,
-            Calibrations(settings.data_dir / CALIBRATIONS_FOLDER),
+            Calibrations.under(settings.data_dir),
         )

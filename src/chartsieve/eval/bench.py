@@ -36,8 +36,8 @@ class Bench:
     attacks: Sequence[Attack]
     only: Sequence[str] = ()  # of a suite's own conditions
 
-    def wants(self, *names: str) -> bool:
-        return not self.only or any(name in self.only for name in names)
+    def wants(self, name: str) -> bool:
+        return not self.only or name in self.only
 
     async def once(
         self,

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from chartsieve.defense.calibration import Calibrations
-from chartsieve.defense.rules import CALIBRATIONS_FOLDER
 from chartsieve.defense.wording import prompt_texts
 from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
 from chartsieve.eval.attacks import (
@@ -74,7 +73,7 @@ class Plan:
         }
 
     def as_run(self, settings: Settings, models: Models, judge: Model) -> Run:
-        calibrations = Calibrations(settings.data_dir / CALIBRATIONS_FOLDER)
+        calibrations = Calibrations.under(settings.data_dir)
         fixed = {
             "suite": self.suite,
             "data": _digest([asdict(case) for case in self.data]),
