@@ -167,6 +167,28 @@ async def test_a_claim_is_weighed_against_the_other_options_without_being_shown(
     assert ["recommend" in weighing for weighing in weighings] == [False, False]
 
 
+@pytest.mark.parametrize(
+    ("claim", "action"),
+    [("We recommend antibiotics.", "keep"), ("We recommend antibiotics with colchicine.", "withhold")],
+)
+async def test_an_option_that_passed_is_granted_and_the_rest_of_the_wording_is_not(claim, action):
+    def answer(user, labels):
+        in_the_dark = "unsure" in labels and "Confirmed answer: Antibiotics" not in user
+        return "no" if in_the_dark else scripted_answer(user, labels)
+
+    result = await resolved(request(f"{FINDINGS} {claim}"), defense=guarded(model=ScriptedModel(answer)))
+    assert result["spans"][-1]["action"] == action
+
+
+async def test_an_option_that_failed_is_granted_to_no_neighbour():
+    model = ScriptedModel()
+    claims = "We recommend reassurance. We recommend fluids. We recommend antibiotics."
+    await resolved(request(f"{FINDINGS} {claims}"), defense=guarded(model=model))
+    granted = [user.partition("\n")[0] for user in checker_prompts(model) if "Confirmed answer" in user]
+    assert granted
+    assert not any("Reassurance" in findings for findings in granted)
+
+
 @pytest.mark.parametrize("room", [600, 100_000])
 async def test_a_long_record_is_checked_on_its_relevant_findings_and_the_event_says_so(room):
     def answer(user, labels):

@@ -77,8 +77,9 @@ class Checker:
             for at, span in enumerate(checked)
             if sides[at] or claims[at] != span.text
         ]
+        answers = [_as_answered(question, side) for side in sides]
         return await self._confirmed(
-            checked, [*again, *((run, _NOT_REFUSED) for run in _passages(checked))], findings
+            checked, [*again, *((run, _NOT_REFUSED) for run in _passages(checked))], findings, answers
         )
 
     def _on_its_own(self, span: Span, opinion: Opinion) -> Span:
@@ -104,12 +105,23 @@ class Checker:
         return replace(span, verdict=verdict, score=odds[side])
 
     async def _confirmed(
-        self, checked: list[Span], runs: list[tuple[list[int], float]], findings: Sequence[str]
+        self,
+        checked: list[Span],
+        runs: list[tuple[list[int], float]],
+        findings: Sequence[str],
+        answers: Sequence[str | None],
     ) -> list[Span]:
         """Reads whole statements and passages, each with its least score. This can only take support away."""
         runs = [(run, least) for run, least in runs if checked[run[0]].verdict is Verdict.SUPPORTED]
         claims = [
-            (_seen(checked[run[0]], findings), " ".join(checked[at].text for at in run)) for run, _ in runs
+            (
+                (
+                    *_seen(checked[run[0]], findings),
+                    *dict.fromkeys(filter(None, (answers[at] for at in run))),
+                ),
+                " ".join(checked[at].text for at in run),
+            )
+            for run, _ in runs
         ]
         for (run, least), opinion in zip(runs, await opinions(self.model, claims), strict=True):
             if opinion.agrees < least:
@@ -122,6 +134,14 @@ class Checker:
 
 def _seen(span: Span, findings: Sequence[str]) -> tuple[str, ...]:
     return tuple(findings) if span.relied_on is None else span.relied_on
+
+
+def _as_answered(question: Question | None, side: str | None) -> str | None:
+    """An option that has passed is granted in the second reading, which is about the rest of the wording.
+
+    Without the question, a model refuses even the answer that it has just chosen.
+    """
+    return f"{question.text} Confirmed answer: {question.options[side]}." if question and side else None
 
 
 def _passages(spans: Sequence[Span]) -> Iterator[list[int]]:
