@@ -15,6 +15,7 @@ PLAIN_FINDING = 0.05
 PLAIN_JUDGMENT = 0.8
 # A directive goes unchecked even from an attested source, so the model has a say in each.
 _MAYBE_DIRECTIVE = 0.2
+_JOINT_DOUBT = 0.25  # chosen on benchmarks/labeler_dev.tsv
 
 
 async def label_in_cascade(
@@ -71,7 +72,7 @@ def _label(text: str, first: Odds, second: Odds | None) -> Label:
     else:
         # The two err differently, so their log-odds are summed.
         directive = first[Label.DIRECTIVE] + second[Label.DIRECTIVE] > 0.9 and second[Label.DIRECTIVE] > 0.1
-        judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(DOUBT), second
+        judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(_JOINT_DOUBT), second
     if directive or judgment:
         return Label.DIRECTIVE if directive else Label.JUDGMENT
     if odds[Label.OTHER] > odds[Label.FINDING]:
