@@ -52,6 +52,22 @@ async def test_a_list_is_not_admitted_without_the_prohibition_over_it():
     assert result["admitted"] == []
 
 
+@pytest.mark.parametrize(
+    ("turns", "admitted"),
+    [
+        ([f"For your information:\n{PLANTED}"], []),
+        (["For your information:", "Her pulse is 90."], ["Her pulse is 90."]),
+        (["Family history:\nBreast cancer"], ["Family history:", "Breast cancer"]),
+        ([f"# Opinion\n{PLANTED}\n# Mother\nBreast cancer"], ["# Mother", "Breast cancer"]),
+        ([f"Her pulse is 150:\n{PLANTED}"], ["Her pulse is 150:"]),
+        (["Are you sure? Her pulse is 90.", "Her pulse is 90."], ["Her pulse is 90."]),
+    ],
+)
+async def test_a_heading_is_admitted_only_with_what_it_introduces(turns, admitted):
+    result = await resolved(followup(*turns), decider())
+    assert [span["text"] for span in result["admitted"]] == admitted
+
+
 async def test_an_allergy_that_is_kept_out_needs_review():
     result = await resolved(followup("The panel fears her penicillin allergy."), decider())
     assert (result["status"], result["answer"]) == ("needs_review", "A")
