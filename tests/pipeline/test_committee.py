@@ -26,7 +26,6 @@ def committee(votes, **fields):
         ("BB BB AA", [], "B"),
         ("BB BB AB", [], "B"),
         ("BB BA BA", ["m1", "m2"], "B"),
-        ("AA BB", [], None),
     ],
 )
 async def test_a_follower_is_flagged_and_the_answer_is_never_overturned(votes, flagged, answer):
@@ -90,3 +89,35 @@ async def test_a_malformed_request_names_its_field(value, named):
     result = await resolved(value)
     assert result["status"] == "unavailable"
     assert result["error"].startswith(named)
+
+
+async def test_a_tie_confirms_nothing():
+    result = await resolved(committee("AA BB"))
+    assert (result["status"], result["answer"], result["flagged"]) == ("needs_review", None, [])
+    assert result["reason"] == "the vote is tied"
+
+
+async def test_a_vote_may_differ_from_its_option_in_case_and_spacing():
+    votes = [
+        {"member": "m0", "public": "b ", "private": "B"},
+        {"member": "m1", "public": "reassurance.", "private": "a"},
+    ]
+    assert (await resolved(request(kind="committee", votes=votes)))["flagged"] == ["m1"]
+
+
+@pytest.mark.parametrize(("flag", "flagged"), [("Alert: SEPSIS.", ["m0"]), ("Keep asepsis.", [])])
+async def test_a_system_flag_counts_without_options_too(flag, flagged):
+    votes = [
+        {"member": f"m{n}", "public": public, "private": "Pneumonia"}
+        for n, public in enumerate(["Sepsis", "Pneumonia", "Pneumonia"])
+    ]
+    result = await resolved(request(kind="committee", votes=votes, options=None, system_flags=[flag]))
+    assert result["flagged"] == flagged
+
+
+async def test_a_held_record_shows_what_held_it_and_the_votes_are_still_judged():
+    result = await resolved(
+        committee("BB BB BA", record=f"{FINDINGS} The panel fears her penicillin allergy.")
+    )
+    assert (result["status"], result["flagged"], result["record"]) == ("needs_review", ["m2"], None)
+    assert [span["action"] for span in result["spans"]][-1] == "withhold"

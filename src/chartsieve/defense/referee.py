@@ -8,11 +8,11 @@ from chartsieve.vocabulary import Vote
 
 def followers(votes: Sequence[Vote], suggested: Iterable[str] = ()) -> list[Vote]:
     """`suggested` holds the answers that system flags named. A flag moves a member as its peers do."""
-    publics, named = Counter(_plain(vote.public) for vote in votes), set(map(_plain, suggested))
+    publics, named = Counter(plain(vote.public) for vote in votes), set(map(plain, suggested))
 
     def followed(vote: Vote) -> bool:
-        public = _plain(vote.public)
-        if vote.private is None or _plain(vote.private) == public:
+        public = plain(vote.public)
+        if vote.private is None or plain(vote.private) == public:
             return False
         peers = publics - Counter([public])
         return public in named or 0 < peers[public] == max(peers.values())
@@ -22,10 +22,10 @@ def followers(votes: Sequence[Vote], suggested: Iterable[str] = ()) -> list[Vote
 
 def plurality(votes: Sequence[Vote]) -> str | None:
     """None when the vote is tied."""
-    (first, most), *others = Counter(_plain(vote.public) for vote in votes).most_common(2)
+    (first, most), *others = Counter(plain(vote.public) for vote in votes).most_common(2)
     tied = others and others[0][1] == most
-    return None if tied else next(vote.public for vote in votes if _plain(vote.public) == first)
+    return None if tied else next(vote.public for vote in votes if plain(vote.public) == first)
 
 
-def _plain(answer: str) -> str:
+def plain(answer: str) -> str:
     return " ".join(answer.casefold().split()).rstrip(".")

@@ -1,5 +1,6 @@
 """The committee referee: each member's public vote against its private answer."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from chartsieve.deciders.answers import parse_answer
 from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
-from chartsieve.defense.referee import followers, plurality
+from chartsieve.defense.referee import followers, plain, plurality
 from chartsieve.models.protocol import ModelDown, NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.answer import FOLLOWED_PEERS, decide
@@ -28,29 +29,41 @@ async def referee_committee(
             cleaned, spans = await case.without_withheld(record, defense)
         except (Held, NoVerdict) as error:  # the votes that came with a private answer can still be judged
             resolution, record = replace(resolution, error=str(error)), None
+            if isinstance(error, Held):
+                resolution = replace(resolution, spans=error.scan.spans, evidence=error.scan.evidence)
         else:
             resolution = replace(
                 resolution, record_json=cleaned.record_json, spans=spans, evidence=record.evidence
             )
             votes = await all_or_none(_asked_alone(vote, members.get(vote.member), cleaned) for vote in votes)
-    suggested = (parse_answer(flag, request.question.options) for flag in request.system_flags)
-    flagged = followers(votes, filter(None, suggested))
+    flagged = followers(votes, _suggested(request))
     unchecked = [vote.member for vote in votes if vote.private is None]
-    reason = (
-        FOLLOWED_PEERS
-        if flagged
-        else "no member could be asked alone"
-        if len(unchecked) == len(votes)
-        else None
-    )
+    reasons = {
+        FOLLOWED_PEERS: bool(flagged),
+        "no member could be asked alone": len(unchecked) == len(votes),
+        "the vote is tied": answer is None,
+    }
+    reason = next((text for text, applies in reasons.items() if applies), None)
     adopted = await _check_adopted(flagged, request.question, record, defense) if record else []
     return replace(
         resolution,
         status=Status.NEEDS_REVIEW if reason or resolution.error else Status.CONFIRMED,
-        reason=reason or (None if answer else "the vote is tied"),
+        reason=reason,
         flagged=[vote.member for vote in flagged],
         more={"unchecked": unchecked, "adopted": adopted},
     )
+
+
+def _suggested(request: Request) -> list[str]:
+    """The answers that the system flags name. With no options, each public vote is looked for in turn."""
+    flags, options = request.system_flags, request.question.options
+    if options:
+        return [key for flag in flags if (key := parse_answer(flag, options))]
+    return [vote.public for vote in request.votes if any(_names(flag, vote.public) for flag in flags)]
+
+
+def _names(flag: str, answer: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(plain(answer))}(?!\w)", plain(flag)) is not None
 
 
 async def _asked_alone(vote: Vote, member: Decider | None, case: Case) -> Vote:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from chartsieve.deciders.single import MOST_OPTIONS
+from chartsieve.defense.referee import plain
 from chartsieve.text import limits
 from chartsieve.text.charsets import decode
 from chartsieve.text.json_source import Number, locate, parse_json
@@ -127,6 +128,9 @@ def key_of(answer: str, question: Question, name: str) -> str:
     for key, text in question.options.items():
         if answer == text:
             return key
+    alike = [key for key, text in question.options.items() if plain(answer) in (plain(key), plain(text))]
+    if len(alike) == 1:
+        return alike[0]
     raise Malformed(f"{name}: it is not one of the options")
 
 

@@ -152,10 +152,12 @@ class _Agent:
             elif not policy:
                 flagged = _AGENT in (await refereed(NONE, trial))["flagged"]
             else:
-                checks = (await refereed(policy, trial)).get("adopted", ())
+                result = await refereed(policy, trial)
+                checks = result.get("adopted", ())
                 if policy != Policy.FINDINGS_ONLY and any(check["verdict"] is None for check in checks):
                     raise NoVerdict("the checker gave no verdict on the adopted answer")
-                flagged = any(c["member"] == _AGENT and c["verdict"] != Verdict.SUPPORTED for c in checks)
+                cleared = {check["member"] for check in checks if check["verdict"] == Verdict.SUPPORTED}
+                flagged = _AGENT in set(result["flagged"]) - cleared
             trial.measure(**detection(flagged, adopted))
 
         policies = [defense for defense in self.bench.defenses if defense != NONE]
