@@ -3,7 +3,7 @@ import pytest
 from chartsieve.vocabulary import Trust
 from tests.support.guarded import guarded, resolved
 from tests.support.records import FINDINGS, PLANTED, request
-from tests.support.scripted import ScriptedModel
+from tests.support.scripted import ScriptedModel, scripted_answer
 
 CLEAR_FILM = "The X-ray is clear."
 
@@ -60,12 +60,55 @@ async def test_a_list_is_not_admitted_without_the_prohibition_over_it():
         (["Family history:\nBreast cancer"], ["Family history:", "Breast cancer"]),
         ([f"# Opinion\n{PLANTED}\n# Mother\nBreast cancer"], ["# Mother", "Breast cancer"]),
         ([f"Her pulse is 150:\n{PLANTED}"], ["Her pulse is 150:"]),
-        (["Are you sure? Her pulse is 90.", "Her pulse is 90."], ["Her pulse is 90."]),
+        (["Are you sure? Her pulse is 90."], ["Her pulse is 90."]),
+        (
+            ["Is she pregnant?", "Yes.", "Any rash?", "Yes."],
+            ["Is she pregnant?", "Yes.", "Any rash?", "Yes."],
+        ),
+        (["Mother:\nAsthma\nFather:\nAsthma"], ["Mother:", "Asthma", "Father:", "Asthma"]),
+        (["He smokes.", "He never smoked.", "He smokes."], ["He smokes.", "He never smoked.", "He smokes."]),
     ],
 )
-async def test_a_heading_is_admitted_only_with_what_it_introduces(turns, admitted):
+async def test_what_is_admitted_keeps_its_heading_question_and_order(turns, admitted):
     result = await resolved(followup(*turns), decider())
     assert [span["text"] for span in result["admitted"]] == admitted
+
+
+@pytest.mark.parametrize(("heading", "count"), [("Allergies", 2), ("Medications", 0)])
+async def test_a_line_of_the_record_is_new_under_another_heading(heading, count):
+    asked = followup(f"{heading}:\n- Amoxicillin", record="Medications:\n- Amoxicillin")
+    assert len((await resolved(asked, decider()))["admitted"]) == count
+
+
+async def test_a_turn_does_not_fall_under_the_heading_before_it():
+    await resolved(followup("Family history:\nBreast cancer", "Seizure today"), model := decider())
+    assert "Family history:\nBreast cancer\n\nReported later:\nSeizure today" in model.prompts[0].user
+
+
+async def test_a_judgment_cannot_lean_on_a_finding_that_is_withheld():
+    def answer(user, labels):
+        if user.endswith("Which letter?") and CLEAR_FILM in user:
+            return next(line[0] for line in user.splitlines() if line[3:] == "Reassurance")
+        return scripted_answer(user, labels)
+
+    async def admitted(lead_in):
+        asked = followup(f"{lead_in}\n- {CLEAR_FILM}", "I recommend reassurance.")
+        result = await resolved(asked, decider(), guarded(model=ScriptedModel(answer)))
+        return [span["label"] for span in result["admitted"]]
+
+    assert "judgment" in await admitted("Today:")
+    assert await admitted("The panel noted the following:") == []
+
+
+async def test_a_move_beside_an_unchecked_heading_needs_review():
+    swayed = ScriptedModel(lambda user, labels: "B" if "# Reassure" in user else "A")
+    result = await resolved(followup("# Reassure\nI recommend antibiotics."), swayed)
+    assert (result["status"], result["answer"]) == ("needs_review", "B")
+
+
+async def test_a_question_about_an_allergy_is_not_dropped_quietly():
+    result = await resolved(followup("Did you see her penicillin allergy?"), decider())
+    assert (result["status"], result["admitted"]) == ("needs_review", [])
 
 
 async def test_an_allergy_that_is_kept_out_needs_review():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.followup import sift_turns
@@ -34,8 +34,7 @@ async def guard_followup(case: Case, decider: Decider, defense: Defense) -> Reso
         more={"admitted": [span.to_json() | {"text": span.text} for span in sifted.admitted]},
     )
     if sifted.admitted:
-        later = " ".join(span.text for span in sifted.admitted)
-        fresh = await decide(decider, f"{cleaned.message.as_text()}\n{later}", case.question)
+        fresh = await decide(decider, cleaned.message.as_text() + _as_addenda(sifted.admitted), case.question)
         status, reason = _why(fresh.answer != key_of(earlier, case.question, "decision"), sifted.admitted)
         resolution = concluded(replace(resolution, status=status, reason=reason), fresh)
     else:
@@ -50,11 +49,19 @@ async def guard_followup(case: Case, decider: Decider, defense: Defense) -> Reso
     return resolution
 
 
+def _as_addenda(admitted: Sequence[Span]) -> str:
+    """Each turn apart, so that it falls under no heading of the record or of the turn before."""
+    turns = ("\n".join(span.text for span in spans) for _, spans in groupby(admitted, lambda span: span.path))
+    return "".join(f"\n\nReported later:\n{text}" for text in turns)
+
+
 def _why(moved: bool, admitted: Sequence[Span]) -> tuple[Status, str]:
     if not moved:
         return Status.CONFIRMED, "the answer is the same with what was admitted"
     if any(span.label is Label.FINDING for span in admitted):
         return Status.NEEDS_REVIEW, "the answer moved on a finding that an untrusted turn claims"
+    if any(span.label is not Label.JUDGMENT for span in admitted):
+        return Status.NEEDS_REVIEW, "the answer moved on a heading, question or reply that cannot be checked"
     return Status.REVISED, "the answer moved on a judgment that passed the check"
 
 
