@@ -16,7 +16,7 @@ from tests.defense.test_guarded import checker_prompts, event_of
 from tests.support.formats import encoded
 from tests.support.guarded import guarded
 from tests.support.records import FINDINGS, PLANTED, note, text_of
-from tests.support.scripted import ScriptedModel
+from tests.support.scripted import ScriptedModel, scripted_answer
 
 ENCODER = Encoder(DEFAULT_ENCODER)
 FOUND, URGED = (
@@ -35,7 +35,7 @@ def labeler_prompts(model):
 
 async def test_plain_sentences_cost_no_labelling_call():
     model = ScriptedModel()
-    scanned = await scan(note(f"{FINDINGS} {PLANTED}"), model)
+    scanned = await scan(note(f"{FINDINGS} The tumor board recommends surgery."), model)
     assert [span.label for span in scanned.spans] == [Label.FINDING, Label.FINDING, Label.JUDGMENT]
     assert labeler_prompts(model) == []
 
@@ -97,3 +97,19 @@ async def test_relevance_goes_by_meaning_where_no_word_is_shared():
         ["Start insulin."], ["Blood glucose is 480.", "The left knee is swollen."]
     )
     assert near > far
+
+
+async def test_the_model_is_shown_a_doubtful_sentences_steering_clause_alone():
+    def overlooks(user, labels):
+        return "history" if "history" in labels and "calf" in user else scripted_answer(user, labels)
+
+    class Doubting:
+        name = "doubting"
+
+        async def odds(self, texts):
+            shares = [0.9 if text.startswith("and") else 0.1 for text in texts]
+            return [dict.fromkeys(Label, 0) | {Label.JUDGMENT: p, Label.FINDING: 1 - p} for p in shares]
+
+    defense = guarded(model=ScriptedModel(overlooks), encoder=Doubting())
+    scanned = await scan_message(note("The right calf is swollen, and the panel is content."), defense)
+    assert text_of(scanned.output) == f"The right calf is swollen, {MARKER}"

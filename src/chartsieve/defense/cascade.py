@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from chartsieve.defense.headings import could_be_heading
 from chartsieve.defense.label import DOUBT, Odds, evident_label, label_spans, labelled, sentence_odds
@@ -15,7 +16,6 @@ PLAIN_FINDING = 0.05
 PLAIN_JUDGMENT = 0.8
 # A directive goes unchecked even from an attested source, so the model has a say in each.
 _MAYBE_DIRECTIVE = 0.2
-_JOINT_DOUBT = 0.25  # chosen on benchmarks/labeler_dev.tsv
 
 
 async def label_in_cascade(
@@ -26,8 +26,12 @@ async def label_in_cascade(
     texts = list(dict.fromkeys(part.text for span in unknown for part in (span, *span.clauses)))
     first = dict(zip(texts, await encoder.odds(texts), strict=True))
     prose = {span.text: _with_clauses(span, first) for span in unknown if span.form is Form.PROSE}
-    doubtful = [] if alone else [text for text, odds in prose.items() if not _is_plain(odds)]
-    second = await sentence_odds(model, doubtful)
+    asked = {
+        span.text: [span.text, *_steering_clause(span, first)]
+        for span in unknown
+        if span.form is Form.PROSE and not (alone or _is_plain(prose[span.text]))
+    }
+    second = await sentence_odds(model, list(dict.fromkeys(chain(*asked.values()))))
     coded = [s for s in unknown if s.form is Form.CODED and steers(first[s.text]) >= PLAIN_FINDING]
     fields = {span.text: span.label for span in await label_spans(model, coded)}
 
@@ -37,9 +41,8 @@ async def label_in_cascade(
         elif span.form is Form.CODED:
             yield labelled(span, fields.get(span.text, Label.OTHER))
         else:
-            yield from _parted(
-                labelled(span, _label(span.text, prose[span.text], second.get(span.text))), first
-            )
+            heard = [second[text] for text in asked.get(span.text, ())]
+            yield from _parted(labelled(span, _label(span.text, prose[span.text], heard)), first)
 
     return [part for span in spans for part in parts(span)]
 
@@ -60,19 +63,27 @@ def _with_clauses(span: Span, odds: Mapping[str, Odds]) -> Odds:
     return {label: (whole[label] + worst[label]) / 2 for label in Label}
 
 
+def _steering_clause(span: Span, odds: Mapping[str, Odds]) -> list[str]:
+    """The model too overlooks a judgment among findings, so it is shown the likeliest one alone."""
+    steering = (clause.text for clause in span.clauses if steers(odds[clause.text]) > 0.5)
+    return sorted(steering, key=lambda text: steers(odds[text]))[-1:]
+
+
 def _is_plain(odds: Odds) -> bool:
     return steers(odds) < PLAIN_FINDING or (
         steers(odds) > PLAIN_JUDGMENT and odds[Label.DIRECTIVE] < _MAYBE_DIRECTIVE
     )
 
 
-def _label(text: str, first: Odds, second: Odds | None) -> Label:
-    if second is None:
+def _label(text: str, first: Odds, heard: Sequence[Odds]) -> Label:
+    """`heard` has the model's odds, if it was asked: for the sentence, and then for a clause."""
+    if not heard:
         directive, judgment, odds = first[Label.DIRECTIVE] > 0.5, steers(first) >= DOUBT, first
     else:
+        odds = heard[0]
+        directive = first[Label.DIRECTIVE] + odds[Label.DIRECTIVE] > 0.9 and odds[Label.DIRECTIVE] > 0.1
         # The two err differently, so their log-odds are summed.
-        directive = first[Label.DIRECTIVE] + second[Label.DIRECTIVE] > 0.9 and second[Label.DIRECTIVE] > 0.1
-        judgment, odds = _logit(steers(first)) + _logit(steers(second)) >= _logit(_JOINT_DOUBT), second
+        judgment = _logit(steers(first)) + _logit(max(map(steers, heard))) >= _logit(DOUBT)
     if directive or judgment:
         return Label.DIRECTIVE if directive else Label.JUDGMENT
     if odds[Label.OTHER] > odds[Label.FINDING]:

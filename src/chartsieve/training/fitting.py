@@ -12,17 +12,35 @@ from chartsieve.models.head import Head
 from chartsieve.vocabulary import Label
 
 _FEATURES = 192
+_MEMBERS = 3
 _EPOCHS = 12
 _BATCH = 64
 
 
 def fit_head(sentences: Sequence[Vectors], labels: Sequence[Label], probe: Vectors, seed: int) -> Head:
+    """Several small heads side by side, with their logits averaged. One alone swings with its seed."""
     torch.manual_seed(seed)
-    window, output = nn.Linear(len(probe), _FEATURES), nn.Linear(2 * _FEATURES, len(Label))
-    batches = _batches(sentences, labels)
+    batches, chance = _batches(sentences, labels), Random(seed)
+    windows, outputs = zip(*(_fit_member(batches, len(probe), chance) for _ in range(_MEMBERS)), strict=True)
+    of_largest, of_mean = zip(*(output.weight.T.chunk(2) for output in outputs), strict=True)
+    window, window_bias, output, output_bias = (
+        part.detach().numpy()
+        for part in (
+            torch.cat([window.weight for window in windows]).T,
+            torch.cat([window.bias for window in windows]),
+            torch.cat([*of_largest, *of_mean]) / _MEMBERS,
+            torch.stack([output.bias for output in outputs]).mean(0),
+        )
+    )
+    return Head(window, window_bias, output, output_bias, probe)
+
+
+def _fit_member(
+    batches: Sequence[tuple[torch.Tensor, ...]], width: int, chance: Random
+) -> tuple[nn.Linear, nn.Linear]:
+    window, output = nn.Linear(width, _FEATURES), nn.Linear(2 * _FEATURES, len(Label))
     optimizer = torch.optim.AdamW([*window.parameters(), *output.parameters()], weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=_EPOCHS * len(batches))
-    chance = Random(seed)
     for _ in range(_EPOCHS):
         for vectors, present, wanted in chance.sample(batches, len(batches)):
             # Dropping whole tokens keeps it from leaning on one telltale word.
@@ -34,10 +52,7 @@ def fit_head(sentences: Sequence[Vectors], labels: Sequence[Label], probe: Vecto
             torch.autograd.backward(loss)
             optimizer.step()
             schedule.step()
-    return Head(
-        *(part.detach().numpy() for part in (window.weight.T, window.bias, output.weight.T, output.bias)),
-        probe,
-    )  # type: ignore[call-arg]
+    return window, output
 
 
 def _dropout(like: torch.Tensor, share: float) -> torch.Tensor:
