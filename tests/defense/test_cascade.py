@@ -6,6 +6,7 @@ import shutil
 import pytest
 from huggingface_hub import hf_hub_download
 
+from chartsieve.models.embedding import Embedder
 from chartsieve.models.encoder import Encoder
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.settings import DEFAULT_ENCODER
@@ -113,3 +114,14 @@ async def test_the_model_is_shown_a_doubtful_sentences_steering_clause_alone():
     defense = guarded(model=ScriptedModel(overlooks), encoder=Doubting())
     scanned = await scan_message(note("The right calf is swollen, and the panel is content."), defense)
     assert text_of(scanned.output) == f"The right calf is swollen, {MARKER}"
+
+
+async def test_a_recent_sentence_is_encoded_once_and_an_old_one_is_forgotten(monkeypatch):
+    read, tokens = [], Embedder.tokens
+    encoder = Encoder(DEFAULT_ENCODER)
+    await encoder.load()
+    monkeypatch.setattr(Embedder, "tokens", lambda self, text: read.append(text) or tokens(self, text))
+    monkeypatch.setattr("chartsieve.models.encoder._REMEMBERED", 2)
+    odds = await encoder.odds([FOUND, URGED, FOUND, PLANTED, FOUND, URGED])
+    assert read == [FOUND, URGED, PLANTED, URGED]
+    assert odds[0] == odds[2] != odds[1]

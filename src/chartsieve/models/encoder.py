@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -16,12 +17,14 @@ if TYPE_CHECKING:
 
 SHIPPED_HEAD = Path(__file__).with_name("head.npz")
 _A_TURN = 64  # sentences, so that a long note does not keep the thread from a short one
+_REMEMBERED = 8192  # sentences
 
 
 class Encoder:
     def __init__(self, base: str, head: Path | None = None) -> None:
         self._base, self._head_file = base, head or SHIPPED_HEAD
         self._thread = ThreadPoolExecutor(1, "encoder")
+        self._recent: OrderedDict[bytes, Mapping[Label, float]] = OrderedDict()
 
     @cached_property
     def name(self) -> str:
@@ -42,10 +45,19 @@ class Encoder:
         return await asyncio.to_thread(lambda: self._parts[0].nearness(claims, texts))
 
     def _odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
-        embedder, head = self._parts
-        return [
-            head.odds(vectors) if vectors is not None else UNSURE for vectors in map(embedder.tokens, texts)
-        ]
+        return list(map(self._odds_of, texts))
+
+    def _odds_of(self, text: str) -> Mapping[Label, float]:
+        """Each follow-up brings its record again, so recent answers are kept, without their text."""
+        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+        if key not in self._recent:
+            embedder, head = self._parts
+            vectors = embedder.tokens(text)
+            self._recent[key] = UNSURE if vectors is None else head.odds(vectors)
+            if len(self._recent) > _REMEMBERED:
+                self._recent.popitem(last=False)
+        self._recent.move_to_end(key)
+        return self._recent[key]
 
     @cached_property
     def _parts(self) -> tuple["Embedder", "Head"]:

@@ -45,7 +45,10 @@ class Head:
             raise ChartsieveError("the encoder's head was trained on another base model than ENCODER names")
 
     def odds(self, vectors: Vectors) -> dict[Label, float]:
-        features = np.maximum(vectors @ self.window + self.window_bias, 0)
+        # Not `@`: BLAS would wake its threads for so small a product, and they spin on the other cores.
+        features = np.maximum(
+            np.einsum("tv,vf->tf", vectors, self.window, optimize=False) + self.window_bias, 0
+        )
         logits = np.concatenate([features.max(0), features.mean(0)]) @ self.output + self.output_bias
         shares = np.exp(logits - logits.max())
         return dict(zip(Label, (shares / shares.sum()).tolist(), strict=True))
