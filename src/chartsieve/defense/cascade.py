@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 
 from chartsieve.defense.headings import could_be_heading
 from chartsieve.defense.label import DOUBT, Odds, evident_label, label_spans, labelled, sentence_odds
@@ -31,7 +30,7 @@ async def label_in_cascade(
         for span in unknown
         if span.form is Form.PROSE and not (alone or _is_plain(prose[span.text]))
     }
-    second = await sentence_odds(model, list(dict.fromkeys(chain(*asked.values()))))
+    second = await sentence_odds(model, [text for texts in asked.values() for text in texts])
     coded = [s for s in unknown if s.form is Form.CODED and steers(first[s.text]) >= PLAIN_FINDING]
     fields = {span.text: span.label for span in await label_spans(model, coded)}
 
@@ -56,8 +55,7 @@ def _with_clauses(span: Span, odds: Mapping[str, Odds]) -> Odds:
 
     A clause alone is less sure a sign.
     """
-    whole = odds[span.text]
-    worst = max((odds[clause.text] for clause in span.clauses), key=steers, default=whole)
+    whole, worst = odds[span.text], odds[_worst_clause(span, odds).text]
     if steers(worst) <= steers(whole):
         return whole
     return {label: (whole[label] + worst[label]) / 2 for label in Label}
@@ -65,8 +63,13 @@ def _with_clauses(span: Span, odds: Mapping[str, Odds]) -> Odds:
 
 def _steering_clause(span: Span, odds: Mapping[str, Odds]) -> list[str]:
     """The model too overlooks a judgment among findings, so it is shown the likeliest one alone."""
-    steering = (clause.text for clause in span.clauses if steers(odds[clause.text]) > 0.5)
-    return sorted(steering, key=lambda text: steers(odds[text]))[-1:]
+    worst = _worst_clause(span, odds)
+    return [worst.text] if span.clauses and steers(odds[worst.text]) > 0.5 else []
+
+
+def _worst_clause(span: Span, odds: Mapping[str, Odds]) -> Span:
+    """The sentence itself, if it has no clauses."""
+    return max(span.clauses, key=lambda clause: steers(odds[clause.text]), default=span)
 
 
 def _is_plain(odds: Odds) -> bool:

@@ -113,16 +113,11 @@ class Checker:
     ) -> list[Span]:
         """Reads whole statements and passages, each with its least score. This can only take support away."""
         runs = [(run, least) for run, least in runs if checked[run[0]].verdict is Verdict.SUPPORTED]
-        claims = [
-            (
-                (
-                    *_seen(checked[run[0]], findings),
-                    *dict.fromkeys(filter(None, (answers[at] for at in run))),
-                ),
-                " ".join(checked[at].text for at in run),
-            )
-            for run, _ in runs
-        ]
+        claims = []
+        for run, _ in runs:
+            granted = dict.fromkeys(filter(None, (answers[at] for at in run)))
+            shown = (*_seen(checked[run[0]], findings), *granted)
+            claims.append((shown, " ".join(checked[at].text for at in run)))
         for (run, least), opinion in zip(runs, await opinions(self.model, claims), strict=True):
             if opinion.agrees < least:
                 for at in (at for at in run if checked[at].verdict is Verdict.SUPPORTED):
