@@ -15,7 +15,8 @@ from chartsieve.keys import Keyring
 from chartsieve.messages import read_message
 from chartsieve.messages.files import read_inputs
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, Setup, note_event
+from chartsieve.pipeline.audit import Origin, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.pipeline.review import Review, Reviewing, Settlement, review_event, viewing_event

@@ -5,7 +5,8 @@ import pytest
 from chartsieve.defense.authority import bare_claim
 from chartsieve.keys import Keyring
 from chartsieve.models.protocol import Models, PromptTooLong
-from chartsieve.pipeline.audit import Origin, Setup, note_event
+from chartsieve.pipeline.audit import Origin, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust

@@ -8,7 +8,8 @@ from fhir.resources.R4B.auditevent import AuditEvent
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
+from chartsieve.pipeline.audit import Origin, decision_event, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.settings import Settings

@@ -8,7 +8,8 @@ from chartsieve.audit.writer import open_writer
 from chartsieve.defense.policies import defense_for
 from chartsieve.keys import Key, Keyring
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, Setup, note_event
+from chartsieve.pipeline.audit import Origin, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.signature import signed

@@ -10,7 +10,8 @@ from importlib.resources import files
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
+from chartsieve.pipeline.audit import Origin, decision_event, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.sending import document_reference

@@ -20,7 +20,8 @@ from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.models.serving import open_models
-from chartsieve.pipeline.audit import Setup, note_event
+from chartsieve.pipeline.audit import note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.pipeline.notes import scan_message

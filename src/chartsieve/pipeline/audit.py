@@ -23,6 +23,7 @@ from chartsieve.keys import Key
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.signature import signed
 from chartsieve.settings import Settings, Source
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust
@@ -39,52 +40,23 @@ class Origin:
     person: str | None = None  # whose token asked
 
 
-@dataclass(frozen=True)
-class Setup:
-    """How the inputs of one source are checked."""
-
-    models: Models
-    policy: Policy
-    trust: Trust
-    secret: bytes = field(repr=False)
-    shadow: bool = False
-    rules: Rules = field(default_factory=Rules)
-    given: Defense | None = None  # in place of the policy's own
-
-    @classmethod
-    def of(cls, settings: Settings, models: Models, source: Source | None = None) -> "Setup":
-        source = source or Source(topic="none")
-        policy, rules = source.policy or settings.policy, Rules.of(settings, source)
-        return cls(models, policy, source.trust, settings.secret, source.shadow, rules)
-
-    @cached_property
-    def defense(self) -> Defense:
-        return self.given or defense_for(self.policy, self.models, self.trust, self.rules)
-
-    @cached_property
-    def key(self) -> Key:
-        return Key(self.secret)
-
-    def digest(self, content: bytes | None) -> str | None:
-        return None if content is None else self.key.digest(content)
-
-    def entity(self, *roles: str) -> Entity:
-        models = self.models.by_role()
-        return entity(
-            "defense",
-            {
-                **self.defense.describe(),
-                "trust": self.trust,
-                "mode": "shadow" if self.shadow else "enforce",
-                "prompts": prompt_version(),
-                **{role: models[role].name for role in roles},
-            },
-        )
+def _defense_entity(setup: Setup, *roles: str) -> Entity:
+    models = setup.models.by_role()
+    return entity(
+        "defense",
+        {
+            **setup.defense.describe(),
+            "trust": setup.trust,
+            "mode": "shadow" if setup.shadow else "enforce",
+            "prompts": prompt_version(),
+            **{role: models[role].name for role in roles},
+        },
+    )
 
 
 def note_event(scan: Scan, value: bytes | None, origin: Origin, setup: Setup) -> bytes:
     output = [("digest", setup.digest(scan.output) or ""), *(("change", change) for change in scan.changes)]
-    entities = [entity("output", output), setup.entity("labeler", "checker")]
+    entities = [entity("output", output), _defense_entity(setup, "labeler", "checker")]
     changed = scan.outcome is Outcome.SANITIZED
     about = {"digest": setup.digest(value), "key-digest": setup.digest(origin.key)}
     return _event(scan, scan.outcome, changed, scan.reason, origin, setup, about, entities)
@@ -100,7 +72,7 @@ def decision_event(resolution: Resolution, value: bytes | None, origin: Origin, 
     }
     entities = [
         entity("output", output),
-        setup.entity(*setup.models.by_role()),
+        _defense_entity(setup, *setup.models.by_role()),
     ]
     changed = any(span.action is Action.WITHHOLD for span in resolution.spans)
     about = {"digest": setup.digest(value), "request": request}

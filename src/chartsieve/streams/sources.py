@@ -8,7 +8,7 @@ import structlog
 from chartsieve.defense.protocol import Defense
 from chartsieve.models.protocol import ModelDown
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.audit import Setup
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings, Source
 from chartsieve.vocabulary import Policy
 

@@ -15,7 +15,7 @@ from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
 from chartsieve.logs import describe
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.audit import Setup
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.settings import Settings
 from chartsieve.streams.trail import Trail

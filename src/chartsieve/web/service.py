@@ -9,7 +9,8 @@ from fastapi import Depends, Request
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.fhir.fetch import AttachmentFetcher
-from chartsieve.pipeline.audit import Origin, Setup, decision_event, note_event
+from chartsieve.pipeline.audit import Origin, decision_event, note_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.event import Event
 from chartsieve.pipeline.notes import scan_message
