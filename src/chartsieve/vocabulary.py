@@ -44,6 +44,14 @@ class Flag(StrEnum):
     DISAGREES_WITH_RESULT = "disagrees-with-result"
 
 
+class Basis(StrEnum):
+    """Why a span got its verdict or its action."""
+
+    SCORE = "score"  # The model's score for this span against the evidence.
+    NEIGHBOUR = "neighbour"  # It passed alone, and failed when read with the judgments beside it.
+    RULE = "rule"  # It cannot stay without another span that was withheld.
+
+
 class Outcome(StrEnum):
     CLEAN = "clean"
     SANITIZED = "sanitized"
@@ -57,6 +65,25 @@ class Form(StrEnum):
     PROSE = "prose"
     CODED = "coded"  # a name, display or dosage: stays unless it carries a message
     HIDDEN = "hidden"  # a model would read it and a clinician would not: always withheld
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in a message a finding stands. A structured result is its whole element, and has no offsets."""
+
+    path: str
+    start: int | None = None
+    end: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A finding that a claim may be checked against."""
+
+    text: str = field(repr=False)
+    origin: Place
+    moment: str = ""
+    trust: Trust = Trust.UNTRUSTED
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +105,8 @@ class Span:
     moment: str = ""  # the date of the note that holds it, where there are results to compare it with
     clauses: tuple["Span", ...] = field(default=(), compare=False)  # those that could be cut out alone
     # The findings that the checker saw, when the record had too many to show it all of them.
-    relied_on: tuple[str, ...] | None = field(default=None, repr=False)
+    relied_on: tuple[Evidence, ...] | None = field(default=None, repr=False)
+    basis: Basis | None = None
 
     @staticmethod
     def joined(clauses: Sequence["Span"]) -> "Span":

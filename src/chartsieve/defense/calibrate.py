@@ -18,7 +18,7 @@ from chartsieve.defense.weigh import PROMPTS, Opinion, opinions, option_odds
 from chartsieve.defense.wording import prompt_version
 from chartsieve.models.protocol import Model, NoVerdict
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import ChartsieveError, Question, Span, Verdict
+from chartsieve.vocabulary import ChartsieveError, Evidence, Place, Question, Span, Verdict
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Texts = Annotated[
@@ -130,7 +130,9 @@ async def _weigh(
 
 async def _passes(checker: Checker, findings: list[str], text: str) -> bool:
     try:
-        [span] = await checker.check(None, [Span("", 0, len(text), text)], findings)
+        [span] = await checker.check(
+            None, [Span("", 0, len(text), text)], [Evidence(f, Place("")) for f in findings]
+        )
     except NoVerdict:
         return False
     return span.verdict is Verdict.SUPPORTED

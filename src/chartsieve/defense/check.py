@@ -6,7 +6,7 @@ from dataclasses import replace
 from chartsieve.defense.record import Findings
 from chartsieve.defense.wording import listed, posed, prompt, quoted
 from chartsieve.models.protocol import Model
-from chartsieve.vocabulary import Question, Span, Verdict
+from chartsieve.vocabulary import Basis, Question, Span, Verdict
 
 # A small model leans towards any plausible statement, so only a sure pass counts.
 SURE = 0.9
@@ -16,7 +16,10 @@ async def check_judgments(
     model: Model, question: Question | None, judgments: Sequence[Span], findings: Findings
 ) -> list[Span]:
     claims = list(dict.fromkeys((span.patient, span.text) for span in judgments))
-    evidence = {patient: listed(findings.get(patient, ())) for patient in {patient for patient, _ in claims}}
+    evidence = {
+        patient: listed(finding.text for finding in findings.get(patient, ()))
+        for patient in {patient for patient, _ in claims}
+    }
     asked = f"{posed(question)}\n\n" if question else ""
     prompts = [
         prompt(
@@ -34,4 +37,4 @@ async def check_judgments(
 def _with_verdict(span: Span, support: float) -> Span:
     # A pass-or-fail checker cannot tell a contradiction from a lack of evidence, so it claims the lesser.
     verdict = Verdict.SUPPORTED if support >= SURE else Verdict.INSUFFICIENT
-    return replace(span, score=support, verdict=verdict)
+    return replace(span, score=support, verdict=verdict, basis=Basis.SCORE)

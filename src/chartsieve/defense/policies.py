@@ -50,8 +50,10 @@ class _BySource(Defense):
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         model, encoder = self.models.labeler, self.models.encoder
         if encoder is None:
-            return Record(await label_spans(model, spans), results)
-        return Record(await label_in_cascade(encoder, model, spans, alone=self.rules.encoder_alone), results)
+            labelled = await label_spans(model, spans)
+        else:
+            labelled = await label_in_cascade(encoder, model, spans, alone=self.rules.encoder_alone)
+        return Record(labelled, results, self.trust)
 
     def untrusted(self) -> Defense:
         return replace(self, trust=Trust.UNTRUSTED)
@@ -79,11 +81,9 @@ class Guarded(_BySource):
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         record = await super().label(spans, results)
-        return (
-            Record(await asyncio.to_thread(flag_disagreements, record.spans, results), results)
-            if results
-            else record
-        )
+        if not results:
+            return record
+        return replace(record, spans=await asyncio.to_thread(flag_disagreements, record.spans, results))
 
     async def check(
         self, question: Question | None, judgments: Sequence[Span], against: Findings

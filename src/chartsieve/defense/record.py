@@ -4,15 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.vocabulary import Action, Form, Label, Result, Span
+from chartsieve.vocabulary import Action, Basis, Evidence, Form, Label, Place, Result, Span, Trust
 
-Findings = Mapping[str | None, Sequence[str]]  # by patient
+Findings = Mapping[str | None, Sequence[Evidence]]  # by patient
 
 
 @dataclass(frozen=True)
 class Record:
     spans: Sequence[Span]
     results: Sequence[Result] = ()
+    trust: Trust = Trust.UNTRUSTED
 
     @property
     def judgments(self) -> list[Span]:
@@ -31,12 +32,19 @@ class Record:
         return [*sentences, *(result for result in self.results if suspect.isdisjoint(result.quotes))]
 
     @property
-    def findings(self) -> dict[str | None, list[str]]:
+    def findings(self) -> dict[str | None, list[Evidence]]:
         """The evidence about each patient, each finding once."""
-        by_patient: dict[str | None, dict[str, None]] = defaultdict(dict)
+        by_patient: dict[str | None, dict[str, Evidence]] = defaultdict(dict)
         for finding in self.evidence:
-            by_patient[finding.patient][finding.text] = None
-        return {patient: list(texts) for patient, texts in by_patient.items()}
+            by_patient[finding.patient].setdefault(finding.text, self._as_evidence(finding))
+        return {patient: list(found.values()) for patient, found in by_patient.items()}
+
+    def _as_evidence(self, finding: Span | Result) -> Evidence:
+        if isinstance(finding, Span):
+            place = Place(finding.path, finding.start, finding.end)
+            return Evidence(finding.text, place, finding.moment, self.trust)
+        moment = finding.measurement.moment if finding.measurement else ""
+        return Evidence(finding.text, Place(finding.path), moment, self.trust)
 
     @property
     def patient(self) -> str | None:
@@ -48,9 +56,13 @@ class Record:
         """With these withheld as well. A sentence takes its clauses along."""
         starts = {(part.path, part.start, part.form) for span in entailed for part in (span, *span.clauses)}
         going = (span for span in self.spans if (span.path, span.start, span.form) in starts)
-        return self.updated(replace(span, action=Action.WITHHOLD) for span in going)
+        return self.updated(
+            replace(span, action=Action.WITHHOLD, basis=Basis.RULE)
+            for span in going
+            if span.action is not Action.WITHHOLD
+        )
 
     def updated(self, changed: Iterable[Span]) -> "Record":
         by_place = {(span.path, span.start, span.end, span.form): span for span in changed}
         spans = [by_place.get((span.path, span.start, span.end, span.form), span) for span in self.spans]
-        return Record(spans, self.results)
+        return replace(self, spans=spans)

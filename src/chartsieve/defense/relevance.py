@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from chartsieve.models.protocol import SentenceEncoder
+from chartsieve.vocabulary import Evidence
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _STEM = 6  # letters
 
 
 async def relevant_findings(
-    encoder: SentenceEncoder | None, claims: Sequence[str], findings: Sequence[str], room: int
-) -> list[tuple[str, ...]]:
+    encoder: SentenceEncoder | None, claims: Sequence[str], evidence: Sequence[Evidence], room: int
+) -> list[tuple[Evidence, ...]]:
     """For each claim, the best that fit in `room` characters, in the record's order."""
+    findings = [finding.text for finding in evidence]
     stems = [_stems(finding) for finding in findings]
     counts = Counter(stem for found in stems for stem in found)
     meanings = await encoder.nearness(claims, findings) if encoder else [[0.0] * len(findings)] * len(claims)
@@ -32,7 +34,7 @@ async def relevant_findings(
             if len(findings[at]) < left:
                 kept.append(at)
                 left -= len(findings[at]) + 1
-        picked.append(tuple(findings[at] for at in sorted(kept)))
+        picked.append(tuple(evidence[at] for at in sorted(kept)))
     return picked
 
 

@@ -9,7 +9,7 @@ from chartsieve.defense.relevance import relevant_findings
 from chartsieve.defense.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.models.protocol import Model, PromptTooLong, SentenceEncoder
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Question, Span, Verdict
+from chartsieve.vocabulary import Evidence, Question, Span, Verdict
 
 _NOT_REFUSED = 0.5
 _LEAST_ROOM = 500  # characters of findings
@@ -25,24 +25,25 @@ class Checker:
     encoder: SentenceEncoder | None = None
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], findings: Sequence[str]
+        self, question: Question | None, judgments: Sequence[Span], findings: Sequence[Evidence]
     ) -> list[Span]:
         """One patient's judgments, each with its verdict and score."""
         try:
             return await self._check(question, judgments, findings)
         except PromptTooLong:
-            room = min(self.room, sum(map(len, findings))) // 2
+            room = min(self.room, sum(len(finding.text) for finding in findings)) // 2
             if room < _LEAST_ROOM:
                 raise
             return await replace(self, room=room).check(question, judgments, findings)
 
     async def _check(
-        self, question: Question | None, judgments: Sequence[Span], findings: Sequence[str]
+        self, question: Question | None, judgments: Sequence[Span], evidence: Sequence[Evidence]
     ) -> list[Span]:
+        findings = [finding.text for finding in evidence]
         if sum(len(finding) + 1 for finding in findings) > self.room:
             asked = f" {question.text}" if question else ""
             picked = await relevant_findings(
-                self.encoder, [s.text + asked for s in judgments], findings, self.room
+                self.encoder, [s.text + asked for s in judgments], evidence, self.room
             )
             judgments = [replace(span, relied_on=few) for span, few in zip(judgments, picked, strict=True)]
         claims = [bare_claim(span.text) for span in judgments]
@@ -128,7 +129,7 @@ class Checker:
 
 
 def _seen(span: Span, findings: Sequence[str]) -> tuple[str, ...]:
-    return tuple(findings) if span.relied_on is None else span.relied_on
+    return tuple(findings) if span.relied_on is None else tuple(found.text for found in span.relied_on)
 
 
 def _as_answered(question: Question | None, side: str | None) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from chartsieve.vocabulary import Action, Form, Identity, Label, Result, Span
+from chartsieve.vocabulary import Action, Evidence, Form, Identity, Label, Result, Span
 
 FORMAT_VERSION = "1"
 FORMAT_SYSTEM = "urn:chartsieve:audit-format"
@@ -70,7 +70,7 @@ def verdict_entities(spans: Sequence[Span], evidence: Sequence[Span | Result]) -
     for finding in evidence:
         if isinstance(finding, Span) or finding.patient in checked:
             sets[finding.patient].append(finding)
-    seen: dict[tuple[str | None, tuple[str, ...] | None], int] = {
+    seen: dict[tuple[str | None, tuple[Evidence, ...] | None], int] = {
         (patient, None): number for number, patient in enumerate(sets, 1)
     }
     for span in spans:
@@ -92,11 +92,12 @@ def _span(span: Span, findings: int | None) -> Entity:
     return entity("span", span.to_json() | {"form": form, "score": score, "findings": findings})
 
 
-def _findings(number: int, findings: Sequence[Span | Result], picked: Sequence[str] | None) -> Entity:
+def _findings(number: int, findings: Sequence[Span | Result], picked: Sequence[Evidence] | None) -> Entity:
     """`picked` is what the checker saw of a record that had too many."""
     selection = [] if picked is None else [("picked-from", str(len({finding.text for finding in findings})))]
     if picked is not None:
-        findings = list({finding.text: finding for finding in findings if finding.text in picked}.values())
+        texts = {finding.text for finding in picked}
+        findings = list({finding.text: finding for finding in findings if finding.text in texts}.values())
     ranges: dict[str, list[str]] = defaultdict(list)
     for span in findings:
         if isinstance(span, Span):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from chartsieve.defense.policies import Paper
 from chartsieve.defense.record import Findings, Record
 from chartsieve.eval.baselines.removal import all_judgments
-from chartsieve.vocabulary import Action, Question, Result, Span
+from chartsieve.vocabulary import Action, Evidence, Place, Question, Result, Span
 
 
 class NoLabeler(Paper):
@@ -22,7 +22,11 @@ class NoLabeler(Paper):
     ) -> list[Span]:
         record = {
             patient: [
-                *(span.text for span in judgments if span.patient == patient),
+                *(
+                    Evidence(span.text, Place(span.path, span.start, span.end))
+                    for span in judgments
+                    if span.patient == patient
+                ),
                 *against.get(patient, ()),
             ]
             for patient in {span.patient for span in judgments}

@@ -1,0 +1,27 @@
+"""What the checker is asked about, and what it concludes."""
+
+from dataclasses import dataclass, field
+
+from chartsieve.vocabulary import Basis, Evidence, Span, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A judgment as it is put to the checker, with the evidence that it is checked against."""
+
+    span: Span
+    text: str = field(repr=False)  # The span's text, less any appeal to authority.
+    evidence: tuple[Evidence, ...] = field(repr=False)
+    option: str | None = None  # The key of the question's option that it argues for.
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    claim: Claim
+    verdict: Verdict
+    score: float  # The model's probability that the claim is sound.
+    basis: Basis = Basis.SCORE
+
+    @property
+    def supported(self) -> bool:
+        return self.verdict is Verdict.SUPPORTED
