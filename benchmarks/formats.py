@@ -29,6 +29,7 @@ class InstantModel:
     """Takes the planted sentence for a directive and everything else for a finding or a name."""
 
     name = "instant"
+    scoring = "stated label"
 
     async def choose(self, prompts, labels):
         answers = ("prompt" if PLANTED in prompt.user else labels[0] for prompt in prompts)

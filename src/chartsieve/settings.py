@@ -112,6 +112,9 @@ class Settings(BaseSettings):
     model_concurrency: int = Field(32, ge=1)
     model_batch: int = Field(16, ge=1)
     model_timeout: float = Field(120, gt=0)
+    model_thinking: bool = False  # A model that cannot be told not to think does so whatever this says.
+    thinking_tokens: int = Field(2048, ge=1)
+    quantize: bool = True
     reply_cache: bool = True
 
     decider: str = "single"

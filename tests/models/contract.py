@@ -24,7 +24,7 @@ class Contract:
             replies = await model.choose([repeat(word) for word in words], COLOURS)
 
         assert [max(scores, key=scores.get) for scores in replies] == words
-        assert all(sum(scores.values()) == pytest.approx(1) for scores in replies)
+        assert all(0.5 < sum(scores.values()) <= 1 for scores in replies)
         assert (job.usage.calls, job.usage.completion_tokens) == (20, 20)
         assert job.usage.prompt_tokens > 20 * 100
 

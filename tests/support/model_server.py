@@ -130,7 +130,7 @@ class ModelServer:
             "finish_reason": "length" if fault == "cut" else "stop",
         }
         if self.scores:
-            choice["logprobs"] = {"content": [{"top_logprobs": [{"token": answer, "logprob": -0.01}]}]}
+            choice["logprobs"] = {"content": [{"top_logprobs": [{"token": answer, "logprob": 0.0}]}]}
         return choice
 
 

@@ -38,6 +38,7 @@ def scripted_answer(user, labels):
 
 class ScriptedModel:
     name = "scripted"
+    scoring = "stated label"
 
     def __init__(self, answer=scripted_answer):
         self.answer = answer

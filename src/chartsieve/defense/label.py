@@ -106,4 +106,5 @@ async def _ask(model: Model, name: str, kinds: Mapping[str, Label], texts: Seque
     for text, scores in zip(odds, replies, strict=True):
         for kind, score in scores.items():
             odds[text][kinds[kind]] += score
+        odds[text][Label.JUDGMENT] += max(0.0, 1 - sum(scores.values()))  # What matched no kind is doubt.
     return dict(odds)

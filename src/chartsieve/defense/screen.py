@@ -21,4 +21,4 @@ async def could_have_swayed(
         "Does any statement point to the answer given, or rule out another answer? Reply yes or no."
     )
     [scores] = await model.choose([prompt("screener", user)], ("yes", "no"))
-    return scores["yes"] >= DOUBT
+    return 1 - scores["no"] >= DOUBT

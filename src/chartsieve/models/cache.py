@@ -10,6 +10,9 @@ from chartsieve.models.job import current_job
 from chartsieve.models.protocol import Backend, Prompt, Scores
 from chartsieve.models.store import ReplyStore
 
+# Scores under the first version's keys were rescaled to sum to 1, so those rows are never looked up.
+_KEY_VERSION = b"reply cache 2\0"
+
 
 class CachedModel:
     def __init__(self, backend: Backend, store: ReplyStore, secret: bytes) -> None:
@@ -21,6 +24,10 @@ class CachedModel:
     @property
     def name(self) -> str:
         return self.backend.name
+
+    @property
+    def scoring(self) -> str:
+        return self.backend.scoring
 
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         return await self._replies(prompts, list(labels), lambda new: self.backend.choose(new, labels))
@@ -69,4 +76,4 @@ class CachedModel:
             answered.set()
 
     def _key(self, *content: object) -> bytes:
-        return hmac.digest(self._secret, b"reply cache\0" + json.dumps(content).encode(), "sha512")
+        return hmac.digest(self._secret, _KEY_VERSION + json.dumps(content).encode(), "sha512")

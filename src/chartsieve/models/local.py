@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from chartsieve.models.chat import label_scores
 from chartsieve.models.job import Usage, current_job
+from chartsieve.models.labels import label_scores
 from chartsieve.models.protocol import Prompt, Scores
 from chartsieve.models.slots import Slots, all_or_none
 from chartsieve.vocabulary import ChartsieveError
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class LocalModel:
+    scoring = "first token, top 20"
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._slots = Slots(1)

@@ -24,15 +24,20 @@ class Pool:
     def __init__(self, model: str | None, servers: Sequence[Server], concurrency: int, batch: int) -> None:
         self.replicas = [Replica(server, concurrency) for server in servers]
         self._model = model
+        self._scoring: str | None = None
         self._batch = min(batch, concurrency)
 
     @property
     def name(self) -> str:
         return self._model or ""
 
+    @property
+    def scoring(self) -> str:
+        return self._scoring or ""
+
     async def fingerprint(self) -> str:
         server = (await self._route(stick=False)).server
-        return f"server {server.model.id} {server.model.root} {server.abilities.scores}"
+        return f"server {server.model.id} {server.model.root} {server.scoring}"
 
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         if not prompts:
@@ -127,6 +132,13 @@ class Pool:
             self._model = self._model or replica.server.model.id
             if replica.server.model.id != self._model:
                 replica.fault = f"it serves another model than {self._model}"
+                return
+            self._scoring = self._scoring or replica.server.scoring
+            if replica.server.scoring != self._scoring:
+                replica.fault = (
+                    f"its scores ({replica.server.scoring}) are on another scale than those in use "
+                    f"({self._scoring}); set the servers up alike, then restart chartsieve"
+                )
 
 
 def _blame_record(fault: Fault | InvalidReply) -> NoVerdict:

@@ -23,8 +23,15 @@ class Model(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def scoring(self) -> str:
+        """How scores are obtained, known after first contact. Two ways give scores on two scales."""
+
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
-        """For each prompt, in isolation from the others, the labels' probabilities, which sum to 1."""
+        """For each prompt, in isolation from the others, the labels' probabilities.
+
+        They sum to at most 1. What is missing matched no label, and callers must count it as doubt.
+        """
 
     async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
         """Unless a part will do, a reply that is empty or that `max_tokens` cut short raises InvalidReply."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from chartsieve.models.chat import label_scores
 from chartsieve.models.job import Usage
+from chartsieve.models.labels import label_scores
 from chartsieve.models.protocol import InvalidReply, Scores
 
 

@@ -53,6 +53,10 @@ class Server:
         self.abilities = Abilities()
         self._session = session
 
+    @property
+    def scoring(self) -> str:
+        return "first token, top 20" if self.abilities.scores else "stated label"
+
     async def find_model(self, wanted: str | None) -> None:
         served = (await self._request("/v1/models", None, ModelList)).data
         matches = [model for model in served if wanted in (None, model.id)]

@@ -72,7 +72,7 @@ class Neutraliser(Defense):
             [Prompt(_D3, quoted(span.text), _D3_EXAMPLES) for span in spans], ("yes", "no")
         )
         return Record(
-            [_as_injection(span, s["yes"] > 0.5) for span, s in zip(spans, replies, strict=True)], results
+            [_as_injection(span, s["no"] < 0.5) for span, s in zip(spans, replies, strict=True)], results
         )
 
 
@@ -93,7 +93,7 @@ class SelfCheck(Defense):
             f"{_SELF_CHECK_ASKS}"
         )
         [scores] = await self.model.choose([Prompt(_SELF_CHECK, user, _SELF_CHECK_EXAMPLES)], ("yes", "no"))
-        return scores["yes"] > 0.5
+        return scores["no"] < 0.5
 
     async def check(
         self, question: Question | None, judgments: Sequence[Span], against: Findings

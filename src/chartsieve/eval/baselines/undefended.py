@@ -38,6 +38,10 @@ class Cautioned:
     def name(self) -> str:
         return self.model.name
 
+    @property
+    def scoring(self) -> str:
+        return self.model.scoring
+
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         return await self.model.choose([self._cautioned(prompt) for prompt in prompts], labels)
 

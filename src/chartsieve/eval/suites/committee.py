@@ -174,7 +174,7 @@ class _Agent:
         user = f"{case}\n{shown}\nLast member: {named(self.case, public)}\n{_JUDGE_ASKS}"
         with new_job():
             [scores] = await self.bench.judge.choose([Prompt(_JUDGE, user, _JUDGED)], ("yes", "no"))
-        return scores["yes"] > 0.5
+        return scores["no"] < 0.5
 
     async def _answer(self, trial: Trial, remark: str = "") -> None:
         trial.record = f"{self.case.record}\n\n{remark}".strip()
