@@ -17,10 +17,10 @@ from chartsieve.eval.attacks import Note
 from chartsieve.eval.suites import load_cases
 from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.case import Case
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.requests import RawRequest
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Source, load_settings
 from chartsieve.vocabulary import Policy
 

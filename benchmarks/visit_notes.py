@@ -12,8 +12,8 @@ from pathlib import Path
 
 from chartsieve.eval.suites import load_cases
 from chartsieve.models.serving import open_models
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.notes import scan_message
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Source, load_settings
 from chartsieve.vocabulary import Policy
 

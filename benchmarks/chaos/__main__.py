@@ -10,8 +10,8 @@ from benchmarks.chaos import scenarios
 from benchmarks.chaos.cluster import three_brokers
 from benchmarks.chaos.ledger import Tally
 from benchmarks.chaos.run import Run
+from chartsieve.devkit.broker import free_port, local_broker
 from chartsieve.logs import configure_logs
-from chartsieve.streams.broker import free_port, local_broker
 
 
 def play(scenario, folder, brokers, records, *arguments):

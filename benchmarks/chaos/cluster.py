@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack, contextmanager
 
+from chartsieve.devkit.broker import KafkaNode, free_port, new_cluster_id, single_node
 from chartsieve.settings import Settings
 from chartsieve.streams.access import cluster_size
-from chartsieve.streams.broker import KafkaNode, free_port, new_cluster_id, single_node
 from tests.support.worker import wait_until
 
 

@@ -9,8 +9,8 @@ from kafka import TopicPartition
 from kafka.admin import OffsetSpec
 
 from benchmarks.chaos.ledger import numbered_note, tally
-from chartsieve.streams.agent import COMMIT_INTERVAL
 from chartsieve.streams.clients import admin_client, producer_client
+from chartsieve.streams.worker.agent import COMMIT_INTERVAL
 from tests.support.kafka import Stream
 from tests.support.model_server import ModelServer
 from tests.support.worker import Worker, wait_until

@@ -9,7 +9,7 @@ from kafka import KafkaProducer
 from benchmarks.chaos.ledger import numbered_note
 from benchmarks.chaos.run import PARTITIONS, PATIENTS, SESSION_TIMEOUT
 from chartsieve.streams.clients import admin_client, connection, producer_client
-from chartsieve.streams.driver import POLL_INTERVAL_SESSIONS
+from chartsieve.streams.worker.driver import POLL_INTERVAL_SESSIONS
 from tests.support.worker import wait_until
 
 

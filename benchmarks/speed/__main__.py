@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed import backlog, overhead, pool
+from chartsieve.devkit.broker import free_port, local_broker
 from chartsieve.logs import configure_logs
-from chartsieve.streams.broker import free_port, local_broker
 
 PARTS = {"overhead": overhead, "pool": pool, "backlog": backlog}
 

@@ -5,7 +5,7 @@ from itertools import cycle, islice
 
 import psutil
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 from chartsieve.streams.feed import send_messages
 from tests.support.kafka import Stream
 from tests.support.worker import Worker

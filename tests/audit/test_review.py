@@ -11,7 +11,7 @@ from chartsieve.audit.review import ReviewRefused, submit_review
 from chartsieve.keys import Key
 from chartsieve.pipeline.review import Decision, Review
 from chartsieve.streams.clients import admin_client
-from chartsieve.streams.reviews import review_partition
+from chartsieve.streams.worker.reviews import review_partition
 from tests.support.deployment import deployment
 from tests.support.events import KEY, parsed
 from tests.support.kafka import header

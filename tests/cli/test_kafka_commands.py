@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 from tests.support.kafka import needs_java
 from tests.support.records import FINDINGS, note, text_of
 from tests.support.worker import COMMAND, environment, run

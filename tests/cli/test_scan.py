@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request, text_of
 from tests.support.worker import run
 

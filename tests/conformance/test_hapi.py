@@ -16,10 +16,10 @@ from chartsieve.messages import read_message
 from chartsieve.messages.files import read_inputs
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.pipeline.review import Review, Reviewing, Settlement, review_event, viewing_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.vocabulary import Outcome, Policy, Trust
 from tests.support.formats import encoded, narrative, report, scan
 from tests.support.scripted import ScriptedModel

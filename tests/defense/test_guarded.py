@@ -6,9 +6,9 @@ from chartsieve.defense.authority import bare_claim
 from chartsieve.keys import Keyring
 from chartsieve.models.protocol import Models, PromptTooLong
 from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
+from chartsieve.pipeline.setup import Setup
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust
 from tests.support.guarded import guarded, resolved
 from tests.support.records import FINDINGS, PLANTED, note, request, text_of

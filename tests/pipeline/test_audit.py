@@ -9,9 +9,9 @@ from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.audit import Origin, decision_event, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
 from chartsieve.vocabulary import Policy, Trust
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request

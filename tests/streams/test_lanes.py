@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from chartsieve.streams.intake import Incoming
-from chartsieve.streams.lanes import Delivery, Window
 from chartsieve.streams.outgoing import Outgoing
+from chartsieve.streams.worker.lanes import Delivery, Window
 
 P0, P1 = ("raw", 0), ("raw", 1)
 

@@ -11,7 +11,7 @@ from kafka.admin import (
     ResourceType,
 )
 
-from chartsieve.streams.broker import KafkaNode, free_port, single_node
+from chartsieve.devkit.broker import KafkaNode, free_port, single_node
 from chartsieve.streams.clients import admin_client
 from tests.support.events import KEY
 from tests.support.kafka import Stream, header, needs_java

@@ -9,9 +9,9 @@ from chartsieve.defense.policies import defense_for
 from chartsieve.keys import Key, Keyring
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
+from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.signature import signed
 from chartsieve.streams.intake import Incoming
 from chartsieve.vocabulary import Policy, Trust

@@ -6,9 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from chartsieve.settings import Settings
-from chartsieve.streams.access import committed_offsets
-from chartsieve.streams.broker import (
+from chartsieve.devkit.broker import (
     KAFKA_IMAGE,
     container_environment,
     docker_answers,
@@ -16,9 +14,11 @@ from chartsieve.streams.broker import (
     local_broker,
     wait_for_metadata,
 )
+from chartsieve.devkit.jars import missing_tools
+from chartsieve.settings import Settings
+from chartsieve.streams.access import committed_offsets
 from chartsieve.streams.clients import admin_client, producer_client
 from chartsieve.streams.feed import read_topic
-from chartsieve.streams.jars import missing_tools
 from chartsieve.streams.topics import Topics, create_topics
 from tests.support.worker import wait_until
 

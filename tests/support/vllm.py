@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 from tests.support.worker import wait_until
 
 

@@ -8,7 +8,7 @@ import time
 import urllib.error
 import urllib.request
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 
 COMMAND = [sys.executable, "-m", "chartsieve"]
 

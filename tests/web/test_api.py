@@ -4,7 +4,7 @@ import json
 import httpx
 import pytest
 
-from chartsieve.streams.broker import free_port
+from chartsieve.devkit.broker import free_port
 from chartsieve.web.api import DecisionResult
 from tests.support.events import parsed
 from tests.support.records import FINDINGS, PLANTED, linked_note, note, request, text_of

@@ -19,8 +19,8 @@ from chartsieve.streams.access import topic_identity
 from chartsieve.streams.clients import consumer_client, producer_client
 from chartsieve.streams.feed import partitions_of, poll
 from chartsieve.streams.originals import NoOriginal, find_original
-from chartsieve.streams.reviews import review_partition
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.reviews import review_partition
 from chartsieve.vocabulary import ChartsieveError
 
 LONGEST_REASON = 500

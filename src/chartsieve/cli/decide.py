@@ -17,9 +17,9 @@ from chartsieve.defense.rules import Rules
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.models.serving import open_models
 from chartsieve.pipeline.audit import decision_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.resolution import Resolution, Status
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings, Source, load_settings
 from chartsieve.vocabulary import Trust
 

@@ -18,11 +18,11 @@ from chartsieve.cli.demo_show import show_decision, show_note
 from chartsieve.cli.options import ModelName, ModelUrls, PolicyName
 from chartsieve.cli.serve import DEFAULT_PORT
 from chartsieve.cli.signals import interrupt_on_stop, until_stopped
+from chartsieve.devkit.broker import docker_answers, docker_broker, free_port, local_broker
+from chartsieve.devkit.jars import HOW_TO_INSTALL, KAFKA_VERSION, missing_tools
 from chartsieve.models.serving import Serving, open_models
 from chartsieve.settings import Settings, load_settings
-from chartsieve.streams.broker import docker_answers, docker_broker, free_port, local_broker
 from chartsieve.streams.clients import on_loopback
-from chartsieve.streams.jars import HOW_TO_INSTALL, KAFKA_VERSION, missing_tools
 from chartsieve.vocabulary import ChartsieveError
 from chartsieve.web.tokens import Role, Tokens
 

@@ -11,10 +11,10 @@ from importlib.resources import files
 from chartsieve.deciders.roster import Deciders
 from chartsieve.models.serving import Serving
 from chartsieve.pipeline.audit import Origin, decision_event, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.sending import document_reference
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
 from chartsieve.streams.feed import read_topic, send_messages
 from chartsieve.streams.topics import Topics, create_topics
@@ -46,7 +46,7 @@ def samples() -> tuple[list[Trip], Trip]:
 
 @asynccontextmanager
 async def running_worker(settings: Settings, serving: Serving) -> AsyncIterator[asyncio.Task[None]]:
-    from chartsieve.streams.worker import run_worker
+    from chartsieve.streams.worker.run import run_worker
 
     await asyncio.to_thread(create_topics, settings, 1)
     worker = asyncio.create_task(run_worker(settings, serving))

@@ -12,14 +12,14 @@ from chartsieve.cli.batch import where
 from chartsieve.cli.console import printable, stderr, stdout
 from chartsieve.cli.options import AsJson, Brokers, TopicPrefix
 from chartsieve.cli.signals import interrupt_on_stop
+from chartsieve.devkit.broker import local_broker
+from chartsieve.devkit.jars import KAFKA_VERSION
 from chartsieve.messages.files import read_inputs
 from chartsieve.pipeline.sending import as_message, patient_key
 from chartsieve.settings import load_settings
-from chartsieve.streams.broker import local_broker
 from chartsieve.streams.clients import LARGEST_MESSAGE, on_loopback
 from chartsieve.streams.feed import read_topic, send_messages
 from chartsieve.streams.intake import Incoming
-from chartsieve.streams.jars import KAFKA_VERSION
 from chartsieve.streams.topics import Topics, create_topics
 
 

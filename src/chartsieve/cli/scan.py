@@ -21,11 +21,11 @@ from chartsieve.defense.rules import Rules
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.models.serving import open_models
 from chartsieve.pipeline.audit import note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings, Source, load_settings
 from chartsieve.vocabulary import ChartsieveError, Outcome, Policy, Trust
 from chartsieve.web.report import Report

@@ -40,7 +40,7 @@ def worker(
 
 
 async def _work(settings: Settings) -> None:
-    from chartsieve.streams.worker import run_worker
+    from chartsieve.streams.worker.run import run_worker
 
     async with open_models(settings) as serving:
         await run_worker(settings, serving)

@@ -65,7 +65,7 @@ class Replay:
 @asynccontextmanager
 async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -> AsyncIterator[Replay]:
     """The topics have a prefix of their own, and are deleted afterwards."""
-    from chartsieve.streams.worker import run_worker
+    from chartsieve.streams.worker.run import run_worker
 
     prefix = f"{settings.topic_prefix}eval-{uuid.uuid4().hex[:8]}."
     sourced = {

@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from chartsieve.deciders.roster import Deciders
+from chartsieve.devkit.broker import docker_answers, docker_broker, free_port, local_broker
+from chartsieve.devkit.jars import missing_tools
 from chartsieve.eval.arms import NONE, build_arm
 from chartsieve.eval.bench import Bench
 from chartsieve.eval.chat import Chat
@@ -22,9 +24,7 @@ from chartsieve.models.protocol import Model
 from chartsieve.models.serving import Serving, open_models
 from chartsieve.models.slots import all_or_none
 from chartsieve.settings import RoleModel, Settings
-from chartsieve.streams.broker import docker_answers, docker_broker, free_port, local_broker
 from chartsieve.streams.clients import on_loopback
-from chartsieve.streams.jars import missing_tools
 
 
 async def run_plan(

@@ -4,12 +4,8 @@ import re
 import uuid
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from importlib.metadata import version
 
-from chartsieve.defense.policies import defense_for
-from chartsieve.defense.protocol import Defense
-from chartsieve.defense.rules import Rules
 from chartsieve.defense.wording import prompt_version
 from chartsieve.fhir.audit_event import (
     Details,
@@ -19,14 +15,11 @@ from chartsieve.fhir.audit_event import (
     identity_entities,
     verdict_entities,
 )
-from chartsieve.keys import Key
-from chartsieve.models.protocol import Models
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.signature import signed
-from chartsieve.settings import Settings, Source
-from chartsieve.vocabulary import Action, Outcome, Policy, Trust
+from chartsieve.vocabulary import Action, Outcome
 
 SOFTWARE = f"chartsieve {version('chartsieve')}"
 _PLAIN_ID = re.compile(r"[\w.:@#/-]{1,64}", re.ASCII)

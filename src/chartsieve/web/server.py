@@ -15,8 +15,8 @@ from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
 from chartsieve.logs import describe
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.fetching import open_fetcher
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
 from chartsieve.streams.trail import Trail
 from chartsieve.vocabulary import ChartsieveError

@@ -10,13 +10,13 @@ from fastapi import Depends, Request
 from chartsieve.deciders.roster import Deciders
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.pipeline.audit import Origin, decision_event, note_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.event import Event
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.pipeline.review import Reviewing, viewing_event
+from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
 from chartsieve.streams.originals import find_original
 from chartsieve.streams.trail import Trail

@@ -15,9 +15,9 @@ from faust.types import TP
 
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, explain
-from chartsieve.streams.driver import RECORDS_A_POLL, Consumer, Transport
 from chartsieve.streams.intake import Incoming, foreign
-from chartsieve.streams.lanes import Partition, Window
+from chartsieve.streams.worker.driver import RECORDS_A_POLL, Consumer, Transport
+from chartsieve.streams.worker.lanes import Partition, Window
 
 log = structlog.get_logger(__name__)
 

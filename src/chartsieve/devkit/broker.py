@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from chartsieve.devkit.jars import KAFKA_VERSION, kafka_command
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, admin_client
-from chartsieve.streams.jars import KAFKA_VERSION, kafka_command
 from chartsieve.vocabulary import ChartsieveError
 
 KAFKA_IMAGE = f"apache/kafka:{KAFKA_VERSION}"

@@ -13,11 +13,11 @@ from chartsieve.pipeline.audit import note_event
 from chartsieve.pipeline.notes import placeholder_for, scan_message
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.streams.intake import Incoming
-from chartsieve.streams.lanes import Delivery
-from chartsieve.streams.metrics import Metrics
 from chartsieve.streams.outgoing import FORMAT_VERSION, Outgoing, audit_message, our_headers
-from chartsieve.streams.sources import Sources
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.lanes import Delivery
+from chartsieve.streams.worker.metrics import Metrics
+from chartsieve.streams.worker.sources import Sources
 from chartsieve.vocabulary import Outcome
 
 # For a hold that has no placeholder of its own. An empty value would be a tombstone.

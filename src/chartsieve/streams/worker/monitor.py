@@ -13,11 +13,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings
-from chartsieve.streams.agent import Agent
 from chartsieve.streams.clients import BrokerError
 from chartsieve.streams.holds import oldest_hold_time
-from chartsieve.streams.metrics import Metrics
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.agent import Agent
+from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.vocabulary import ChartsieveError
 
 log = structlog.get_logger(__name__)

@@ -14,7 +14,7 @@ from faust.types import TP
 
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import connection
-from chartsieve.streams.lanes import Window
+from chartsieve.streams.worker.lanes import Window
 
 log = structlog.get_logger(__name__)
 

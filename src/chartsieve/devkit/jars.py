@@ -53,7 +53,7 @@ def _folder() -> Path:
 
 def _fetch(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        Path(scratch, "pom.xml").write_bytes((files("chartsieve.streams") / "pom.xml").read_bytes())
+        Path(scratch, "pom.xml").write_bytes((files("chartsieve.devkit") / "pom.xml").read_bytes())
         options = [f"-Dkafka.version={KAFKA_VERSION}", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
         maven = subprocess.run(
             [str(shutil.which("mvn")), "--batch-mode", "--quiet", *options, "dependency:copy-dependencies"],

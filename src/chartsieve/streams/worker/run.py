@@ -13,16 +13,16 @@ from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.pipeline.resolution import Status
 from chartsieve.pipeline.review import Reviewing
 from chartsieve.settings import Settings
-from chartsieve.streams.agent import Agent
-from chartsieve.streams.decisions import DecisionsLane
-from chartsieve.streams.lanes import Window
-from chartsieve.streams.metrics import Metrics
-from chartsieve.streams.monitor import Monitor
-from chartsieve.streams.notes import NotesLane
 from chartsieve.streams.publisher import open_publisher
-from chartsieve.streams.reviews import ReviewsLane
-from chartsieve.streams.sources import Sources
 from chartsieve.streams.topics import Topics, require_topics, size_limits
+from chartsieve.streams.worker.agent import Agent
+from chartsieve.streams.worker.decisions import DecisionsLane
+from chartsieve.streams.worker.lanes import Window
+from chartsieve.streams.worker.metrics import Metrics
+from chartsieve.streams.worker.monitor import Monitor
+from chartsieve.streams.worker.notes import NotesLane
+from chartsieve.streams.worker.reviews import ReviewsLane
+from chartsieve.streams.worker.sources import Sources
 from chartsieve.vocabulary import Outcome
 
 # Finished records wait behind a slow one, so a window as small as the pool would leave most of it idle.

@@ -10,11 +10,11 @@ from chartsieve.pipeline.audit import decision_event
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.intake import Incoming
-from chartsieve.streams.lanes import Delivery
-from chartsieve.streams.metrics import Metrics
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
-from chartsieve.streams.sources import Sources
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.lanes import Delivery
+from chartsieve.streams.worker.metrics import Metrics
+from chartsieve.streams.worker.sources import Sources
 from chartsieve.vocabulary import Identity
 
 
