@@ -17,8 +17,8 @@ from chartsieve.eval.attacks import Note
 from chartsieve.eval.suites import load_cases
 from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
-from chartsieve.pipeline.case import Case
 from chartsieve.pipeline.decisions import resolve_request
+from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
 from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Source, load_settings
@@ -31,12 +31,12 @@ AT_ONCE = 12
 async def outcome(exam, deciders, defense):
     asked = {"id": exam.id, "question": exam.question.text, "options": dict(exam.question.options)}
     value = json.dumps(asked | {"record": Note(exam.record).as_fhir()}).encode()
-    case = Case.of(RawRequest(value).validated())
+    inquiry = Inquiry.of(RawRequest(value).validated())
     with new_job():
-        record = await defense.label(case.message.spans, case.message.results)
+        record = await defense.label(inquiry.message.spans, inquiry.message.results)
         if not (record.judgments or record.withheld):
             return "only findings"
-        first = await deciders.named(None).decide(case.message.as_text(), case.question)
+        first = await deciders.named(None).decide(inquiry.message.as_text(), inquiry.question)
     if first.answer != exam.answer:
         return "wrong with no defense"
     answer = (await resolve_request(value, deciders, defense)).answer

@@ -6,53 +6,66 @@ from dataclasses import dataclass, replace
 
 from chartsieve.defense.admission import admit, asks, spans_of, statements
 from chartsieve.defense.protocol import Defense
-from chartsieve.defense.record import Record
+from chartsieve.defense.record import Findings, Record
 from chartsieve.text.copies import what_goes
 from chartsieve.text.spans import Site
 from chartsieve.vocabulary import Action, Label, Question, Span
 
 
 @dataclass(frozen=True)
-class Sifted:
-    turns: Record
-    admitted: Sequence[Span]  # findings, judgments that passed, and the headings and questions over them
-    hold: str | None  # why what was kept out needs a person
+class SiftedTurns:
+    record: Record  # Every span of the turns, with what became of it.
+    admitted: Sequence[Span]  # The findings, the judgments that passed, and the lines that introduce them.
+    hold: str | None  # Why a person should see what was kept out.
 
 
-async def sift_turns(defense: Defense, question: Question, record: Record, said: Sequence[Site]) -> Sifted:
+async def sift_turns(
+    defense: Defense, question: Question, record: Record, said: Sequence[Site]
+) -> SiftedTurns:
     labelled = await defense.label([site.span for site in said], record.results)
-    turns = Record([_not_a_question(span) for span in labelled.spans])
+    turns = Record([_unless_a_question(span) for span in labelled.spans])
     turns = await _checked(defense, question, record, turns, said)
     spans, hold = defense.review(list(turns.spans), {})
     stated = list(statements(spans))
-    unread = Record(spans).without(_left_out(spans, spans_of(stated)))
-    admitted = admit(stated, list(statements(record.spans)))
-    return Sifted(Record(spans), admitted, hold or defense.review(list(unread.spans), {})[1])
+    if not hold:
+        # The decider misses what is left out as surely as what is withheld, so the same safeguards apply.
+        as_the_decider_sees_it = Record(spans).without(_left_out(spans, spans_of(stated)))
+        _, hold = defense.review(list(as_the_decider_sees_it.spans), {})
+    return SiftedTurns(Record(spans), admit(stated, list(statements(record.spans))), hold)
 
 
 async def _checked(
     defense: Defense, question: Question, record: Record, turns: Record, said: Sequence[Site]
 ) -> Record:
-    """A finding that goes with its withheld lead-in is no evidence, so what leant on it is checked again."""
-    judgments, seen = turns.judgments, None
-    while (findings := Record([*record.spans, *_kept(turns.spans)], record.results).findings) != seen:
-        turns, seen = turns.updated(await defense.check(question, judgments, findings)), findings
+    """Checks the turns' judgments until the evidence stops changing.
+
+    A finding that goes with its withheld lead-in is no evidence, so what leant on it is checked again.
+    """
+    judgments = turns.judgments
+    checked_against: Findings | None = None
+    while True:
+        findings = Record([*record.spans, *_kept(turns.spans)], record.results).findings
+        if findings == checked_against:
+            return turns
+        turns = turns.updated(await defense.check(question, judgments, findings))
+        checked_against = findings
         _, entailed = await asyncio.to_thread(what_goes, turns.withheld, said)
         turns = turns.without(site.span for site in entailed)
         judgments = _kept(turns.judgments)
-    return turns
 
 
 def _kept(spans: Sequence[Span]) -> list[Span]:
     return [span for span in spans if span.action is not Action.WITHHOLD]
 
 
-def _not_a_question(span: Span) -> Span:
-    """ "Is he not febrile?" reports nothing."""
-    return replace(span, label=Label.OTHER) if span.label is Label.FINDING and asks(span) else span
+def _unless_a_question(span: Span) -> Span:
+    """A question such as "Is he not febrile?" reports nothing, so it cannot be a finding."""
+    if span.label is Label.FINDING and asks(span):
+        return replace(span, label=Label.OTHER)
+    return span
 
 
 def _left_out(spans: Sequence[Span], stated: Sequence[Span]) -> list[Span]:
-    """Such as a question about an allergy, with a reply that could not be tied to it."""
+    """The kept spans that are in no statement, such as a question whose reply could not be tied to it."""
     places = {(span.path, span.start) for span in stated}
     return [span for span in _kept(spans) if (span.path, span.start) not in places]

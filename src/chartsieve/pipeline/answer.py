@@ -6,34 +6,35 @@ from chartsieve.deciders.protocol import Decider, Decision
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.referee import followers
 from chartsieve.models.job import apart, current_job
-from chartsieve.pipeline.case import Case
+from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.vocabulary import Question
 
 FOLLOWED_PEERS = "a member voted with its peers and answers otherwise alone"
 
 
-async def defend(case: Case, decider: Decider, defense: Defense) -> Resolution:
-    given = case.request.decision
-    initial = Decision(given) if given else await decide(decider, case.message.as_text(), case.question)
-    record = await defense.label(case.message.spans, case.message.results)
-    if record.withheld or await defense.screen(case.question, record.judgments, initial.answer):
-        record = record.updated(await defense.check(case.question, record.judgments, record.findings))
-    cleaned, spans = await case.without_withheld(record, defense)
+async def defend(inquiry: Inquiry, decider: Decider, defense: Defense) -> Resolution:
+    given, question = inquiry.request.decision, inquiry.question
+    initial = Decision(given) if given else await decide(decider, inquiry.message.as_text(), question)
+    cleaned = await inquiry.cleaned(defense, initial.answer)
     resolution = Resolution(
-        Status.CONFIRMED, initial.answer, None, cleaned.record_json, spans, record.evidence
+        Status.CONFIRMED,
+        initial=initial.answer,
+        record_json=cleaned.inquiry.record_json,
+        spans=cleaned.spans,
+        evidence=cleaned.record.evidence,
     )
-    if cleaned is case:
+    if not cleaned.changed:
         return concluded(resolution, initial)
     if given:
         return replace(resolution, status=Status.REDECIDE)
-    final = await decide(decider, cleaned.message.as_text(), case.question)
+    final = await decide(decider, cleaned.inquiry.message.as_text(), question)
     status = Status.CONFIRMED if final.answer == initial.answer else Status.REVISED
     return concluded(replace(resolution, status=status), final)
 
 
 def concluded(resolution: Resolution, decision: Decision) -> Resolution:
-    """With the decider's answer. The referee can ask for a review of it, and never overturns it."""
+    """Adds the decider's answer. The referee can ask for a review of it, and never overturns it."""
     resolution = replace(resolution, answer=decision.answer, route=decision.route)
     if flagged := [vote.member for vote in followers(decision.votes)]:
         reason = "; ".join(filter(None, [resolution.reason, FOLLOWED_PEERS]))

@@ -11,10 +11,10 @@ from chartsieve.defense.protocol import Defense
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import ModelDown, NoVerdict
 from chartsieve.pipeline.answer import defend
-from chartsieve.pipeline.case import Case, Held
 from chartsieve.pipeline.committee import referee_committee
+from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.followup import guard_followup
-from chartsieve.pipeline.notes import step
+from chartsieve.pipeline.inquiry import Held, Inquiry
 from chartsieve.pipeline.requests import RawRequest, Request
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.vocabulary import Identity, Malformed, Unreadable
@@ -29,12 +29,12 @@ async def resolve_request(
     request_id, identity, size = None, Identity(), len(value or b"")
     with new_job(urgent=True) as job:
         try:
-            raw = await step(lambda: RawRequest(value), size)
+            raw = await run_contained(lambda: RawRequest(value), size)
             request_id = raw.id
-            request = await step(raw.validated, size)
-            case = await step(lambda: Case.of(request), size) if request.record else None
-            identity = case.message.identity if case else identity
-            work = _work(request, case, deciders, defense)
+            request = await run_contained(raw.validated, size)
+            inquiry = await run_contained(lambda: Inquiry.of(request), size) if request.record else None
+            identity = inquiry.message.identity if inquiry else identity
+            work = _work(request, inquiry, deciders, defense)
             resolution = await (_until(expires, work) if expires else work())
         except (Malformed, NoVerdict) as error:
             resolution = Resolution(
@@ -51,11 +51,13 @@ async def resolve_request(
     )
 
 
-def _work(request: Request, case: Case | None, deciders: Deciders, defense: Defense) -> Work:
+def _work(request: Request, inquiry: Inquiry | None, deciders: Deciders, defense: Defense) -> Work:
     decider = deciders.named(request.decider)
-    if case is None or request.kind == "committee":
-        return partial(referee_committee, request, case, deciders.endpoints, defense)
-    return partial(guard_followup if request.kind == "followup" else defend, case, decider, defense)
+    if inquiry is None or request.kind == "committee":
+        return partial(referee_committee, request, inquiry, deciders.endpoints, defense)
+    if request.kind == "followup":
+        return partial(guard_followup, inquiry, decider, defense)
+    return partial(defend, inquiry, decider, defense)
 
 
 async def _until(expires: float, work: Work) -> Resolution:

@@ -1,7 +1,9 @@
 """What the notes lane says about one message."""
 
+import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 from chartsieve.models.job import Usage
 from chartsieve.vocabulary import Identity, Outcome, Result, Span
@@ -9,17 +11,32 @@ from chartsieve.vocabulary import Identity, Outcome, Result, Span
 
 @dataclass(frozen=True)
 class Scan:
+    """What became of one record."""
+
     outcome: Outcome
     # What subscribers get: the record when clean or sanitized, a placeholder with no text when held,
     # and None when rejected or when the input was a tombstone.
     output: bytes | None = field(default=None, repr=False)
-    reason: str | None = None  # the cause of `held` or `rejected`
+    _: KW_ONLY
+    # The library gives `output` here as well, of the type that its caller gave.
+    record: Any = field(default=None, repr=False)
+    reason: str | None = None  # The cause of `held` or `rejected`.
     spans: Sequence[Span] = ()
     evidence: Sequence[Span | Result] = ()
     identity: Identity = field(default_factory=Identity)
-    changes: Sequence[str] = ()  # edits other than withheld spans, such as a dropped signature
+    changes: Sequence[str] = ()  # The edits other than withheld spans, such as a dropped signature.
     usage: Usage = field(default_factory=Usage)
 
     @property
     def flags(self) -> int:
         return sum(span.flag is not None for span in self.spans)
+
+
+def copy_in_json(scan: Scan) -> dict[str, str | None]:
+    """The fields that carry the copy in a JSON result. Only a copy that is not UTF-8 needs base64."""
+    if scan.output is None:
+        return {"record": None, "record_base64": None}
+    try:
+        return {"record": scan.output.decode(), "record_base64": None}
+    except UnicodeDecodeError:
+        return {"record": None, "record_base64": base64.b64encode(scan.output).decode()}

@@ -23,7 +23,7 @@ _NEEDS = {"answer": (), "verify": ("decision",), "followup": ("decision", "turns
 
 
 class Turn(BaseModel, strict=True):
-    role: Text  # a sender can write any role, so none is trusted
+    role: Text  # A sender can write any role, so none is trusted.
     text: str
 
 
@@ -54,11 +54,11 @@ def request_schema() -> dict[str, Any]:
     return {"title": "Request", "type": "object", "properties": properties}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     question: Question
-    decision: str | None = field(repr=False)  # given when the caller owns the decider
-    record: bytes = field(repr=False)  # empty when a committee needs none
+    decision: str | None = field(repr=False)  # A caller that owns the decider gives its answer.
+    record: bytes = field(repr=False)  # It is empty when a committee needs none.
     record_is_string: bool
     kind: Kind = "answer"
     decider: str | None = field(default=None, repr=False)
@@ -98,25 +98,31 @@ class RawRequest:
         decision = None if fields.kind == "answer" else fields.decision
         if decision:
             key_of(decision, question, "decision")
-        alone = fields.kind == "committee" and self._data.get("record") is None
-        if alone and not all(vote.private for vote in votes):
+        without_record = fields.kind == "committee" and self._data.get("record") is None
+        if without_record and not all(vote.private for vote in votes):
             raise Malformed("record: it is needed to ask the members whose votes have no `private`")
-        if not (alone or fields.question):
+        if not (without_record or fields.question):
             raise Malformed("question: Field required")
-        record = (b"", True) if alone else self._record()
         return Request(
-            question, decision, *record, fields.kind, fields.decider, fields.turns or (),
-            _votes(votes, question), fields.system_flags,
-        )  # fmt: skip
+            question=question,
+            decision=decision,
+            record=b"" if without_record else self._record(),
+            record_is_string=not isinstance(self._data.get("record"), dict),
+            kind=fields.kind,
+            decider=fields.decider,
+            turns=fields.turns or (),
+            votes=_votes(votes, question),
+            system_flags=fields.system_flags,
+        )
 
-    def _record(self) -> tuple[bytes, bool]:
+    def _record(self) -> bytes:
         record = self._data.get("record")
         if isinstance(record, dict):
-            return self._source[slice(*locate(self._source, ("record",)))].encode(), False
+            return self._source[slice(*locate(self._source, ("record",)))].encode()
         if not isinstance(record, str) or not record.strip():
             raise Malformed("record: give text, a FHIR resource or a Bundle")
         try:
-            return record.encode(), True
+            return record.encode()
         except UnicodeEncodeError:
             raise Malformed("record: it holds half of a surrogate pair") from None
 

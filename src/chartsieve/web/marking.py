@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from chartsieve.messages import Message, read_around_unread, read_message
-from chartsieve.pipeline.case import Case
 from chartsieve.pipeline.event import Event, Place, Ruling
+from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
 from chartsieve.text.charsets import decode
 from chartsieve.text.invisible import hidden_runs, spelt_out
@@ -45,7 +45,7 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
         message = (
             read_message(value, plain_text=plain_text)
             if event.is_note
-            else Case.of(RawRequest(value).validated()).message
+            else Inquiry.of(RawRequest(value).validated()).message
         )
     except ChartsieveError as error:
         marked.unread = str(error)

@@ -10,8 +10,9 @@ from typing import TypeVar
 import structlog
 
 from chartsieve.models.job import Usage
+from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.event import Event, read_event
-from chartsieve.pipeline.notes import placeholder_for, step
+from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.pipeline.release import refusal, released_copy, settles, supersedes
 from chartsieve.pipeline.review import Decision, Review, Reviewing, Settlement, read_review, review_event
 from chartsieve.settings import Settings
@@ -74,7 +75,7 @@ class ReviewsLane:
     async def _revision(self, record: Incoming, review: Review, subject: Event) -> Outgoing:
         original = await self._ask(partial(find_original, self.settings, subject))
         rewrite = released_copy if review.decision is Decision.RELEASE else placeholder_for
-        value = await step(lambda: rewrite(original.value or b"")) or BARE_PLACEHOLDER
+        value = await run_contained(lambda: rewrite(original.value or b"")) or BARE_PLACEHOLDER
         headers = [
             *foreign(original.headers),
             *our_headers(record.id, _outcome(review), 0, revises=subject.id),

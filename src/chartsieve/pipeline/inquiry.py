@@ -1,17 +1,17 @@
-"""A request's record: as spans to check, as text for a decider, and as JSON for the caller."""
+"""A request with its record read: as spans to check, as text for a decider, and as JSON for the caller."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.messages import Message, read_message
 from chartsieve.messages.framing import is_plain_text
-from chartsieve.pipeline.notes import cut, step
+from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.requests import Request
+from chartsieve.pipeline.sifting import sift
 from chartsieve.vocabulary import Malformed, Question, Span, Unreadable
 
 
@@ -24,12 +24,12 @@ class Held(Unreadable):
 
 
 @dataclass(frozen=True)
-class Case:
+class Inquiry:
     request: Request
     message: Message
 
     @classmethod
-    def of(cls, request: Request) -> "Case":
+    def of(cls, request: Request) -> "Inquiry":
         plain_text = request.record_is_string and is_plain_text(request.record)
         try:
             return cls(request, read_message(request.record, plain_text=plain_text))
@@ -45,16 +45,22 @@ class Case:
         source = self.request.record.decode()
         return json.dumps(source) if self.request.record_is_string else source
 
-    async def without_withheld(self, record: Record, defense: Defense) -> tuple["Case", Sequence[Span]]:
-        """This very case when nothing changes, and the spans with what became of each. Raises Held."""
-        size = len(self.request.record)
-        scan = await step(lambda: cut(self.request.record, self.message, record, defense), size)
-        if scan.output is None:
-            raise Held(scan)
-        if scan.output == self.request.record:
-            return self, scan.spans
-        return await step(partial(Case.of, replace(self.request, record=scan.output)), size), scan.spans
+    async def cleaned(self, defense: Defense, answer: str | None = None) -> "Cleaned":
+        """Sifts the record, and raises Held if it needs a person. `answer` is the one that it led to."""
+        original = self.request.record
+        sifted = await sift(original, self.message, defense, question=self.question, answer=answer)
+        copy = sifted.scan.output
+        if copy is None:
+            raise Held(sifted.scan)
+        if copy == original:
+            return Cleaned(self, sifted.record, sifted.scan.spans, changed=False)
+        inquiry = await run_contained(lambda: Inquiry.of(replace(self.request, record=copy)), len(copy))
+        return Cleaned(inquiry, sifted.record, sifted.scan.spans, changed=True)
 
-    async def checked(self, defense: Defense) -> Record:
-        record = await defense.label(self.message.spans, self.message.results)
-        return record.updated(await defense.check(self.question, record.judgments, record.findings))
+
+@dataclass(frozen=True)
+class Cleaned:
+    inquiry: Inquiry  # The same question, about the copy.
+    record: Record  # The original's spans as the checker left them.
+    spans: Sequence[Span]  # The original's spans, with what became of each in the end.
+    changed: bool

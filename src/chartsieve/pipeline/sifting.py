@@ -1,0 +1,57 @@
+"""Label, check, cut: what happens to every record, whichever lane it came by."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from chartsieve.defense.protocol import Defense
+from chartsieve.defense.record import Record
+from chartsieve.messages import Message
+from chartsieve.pipeline.containment import run_contained
+from chartsieve.pipeline.outcome import Scan
+from chartsieve.vocabulary import Outcome, Question, Unreadable
+
+# Takes a labelled record, and returns it together with the findings that were made elsewhere.
+MoreEvidence = Callable[[Record], Awaitable[Record]]
+
+
+@dataclass(frozen=True)
+class Sifted:
+    record: Record  # The spans as the checker left them.
+    scan: Scan  # The copy, or the reason to hold the message.
+
+
+async def sift(
+    value: bytes,
+    message: Message,
+    defense: Defense,
+    *,
+    question: Question | None = None,
+    answer: str | None = None,
+    more_evidence: MoreEvidence | None = None,
+) -> Sifted:
+    """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
+    record = await defense.label(message.spans, message.results)
+    wider = await more_evidence(record) if more_evidence else None
+    if await _needs_check(record, defense, question, answer):
+        record = record.updated(await defense.check(question, record.judgments, (wider or record).findings))
+    scan = await run_contained(lambda: _cut(value, message, record, defense))
+    return Sifted(record, replace(scan, evidence=(wider or record).evidence))
+
+
+async def _needs_check(
+    record: Record, defense: Defense, question: Question | None, answer: str | None
+) -> bool:
+    if question is None or answer is None or record.withheld:
+        return True
+    return await defense.screen(question, record.judgments, answer)
+
+
+def _cut(value: bytes, message: Message, record: Record, defense: Defense) -> Scan:
+    copy = message.without(record.withheld)
+    spans, hold = defense.review(list(record.without(copy.entailed).spans), message.fields)
+    if hold:
+        return Scan(Outcome.HELD, reason=hold, spans=spans)
+    outcome = Outcome.CLEAN if copy.value == value else Outcome.SANITIZED
+    if outcome is Outcome.CLEAN and record.withheld:
+        raise Unreadable("withheld text could not be cut from the message")
+    return Scan(outcome, copy.value, spans=spans, changes=copy.changes)

@@ -1,0 +1,79 @@
+"""Scans several messages about one patient, so that the findings in each are evidence for the others."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from chartsieve.defense.protocol import Defense
+from chartsieve.defense.record import Record
+from chartsieve.fhir.fetch import AttachmentFetcher
+from chartsieve.models.slots import all_or_none
+from chartsieve.pipeline.notes import scan_message
+from chartsieve.pipeline.outcome import Scan
+from chartsieve.vocabulary import Result, Span
+
+
+@dataclass(frozen=True)
+class Chunk:
+    value: bytes = field(repr=False)
+    plain_text: bool = False
+
+
+async def scan_chunks(
+    chunks: Sequence[Chunk], defense: Defense, fetcher: AttachmentFetcher | None = None
+) -> list[Scan]:
+    """Every chunk is labelled before any is checked. One that cannot be read gives no evidence."""
+    labelled: dict[int, Record] = {}
+    finished_labelling = [asyncio.Event() for _ in chunks]
+
+    async def scan(number: int, chunk: Chunk) -> Scan:
+        async def more_evidence(record: Record) -> Record:
+            labelled[number] = record
+            finished_labelling[number].set()
+            for other in finished_labelling:
+                await other.wait()
+            return _with_the_others(number, labelled)
+
+        try:
+            return await scan_message(
+                chunk.value,
+                defense,
+                plain_text=chunk.plain_text,
+                fetcher=fetcher,
+                more_evidence=more_evidence,
+            )
+        finally:
+            finished_labelling[number].set()
+
+    return await all_or_none(scan(number, chunk) for number, chunk in enumerate(chunks))
+
+
+def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
+    """One chunk's record, with the findings that the other chunks make about its patient.
+
+    Text that names no patient is about the one whom the chunks name. If they name several, nothing says
+    whose it is, and so findings pass only between chunks that name the same patient or that both name none.
+    """
+    named = {span.patient for record in labelled.values() for span in record.spans}
+    named |= {result.patient for record in labelled.values() for result in record.results}
+    one_patient = len(named - {None}) <= 1
+    own = labelled[own_number]
+    patients = dict.fromkeys(span.patient for span in own.judgments)
+    spans: list[Span] = []
+    results: list[Result] = []
+    # The chunks keep their order, so that the checker's prompts for all of them begin alike.
+    for number, record in sorted(labelled.items()):
+        if number == own_number:
+            spans += own.spans
+            results += own.results
+            continue
+        borrowed = [
+            replace(finding, path=f"/chunks/{number}{finding.path}", patient=patient)
+            for finding in record.evidence
+            for patient in patients
+            if one_patient or finding.patient == patient
+        ]
+        spans += [finding for finding in borrowed if isinstance(finding, Span)]
+        # A result's quotes are paths in its own chunk, and they have been checked there.
+        results += [replace(finding, quotes=()) for finding in borrowed if isinstance(finding, Result)]
+    return replace(own, spans=spans, results=results)
