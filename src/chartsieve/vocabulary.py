@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from chartsieve.domain.patients import PatientId
+
 
 class Label(StrEnum):
     FINDING = "finding"
@@ -95,7 +97,7 @@ class Span:
     end: int
     text: str = field(repr=False)  # as the model reads it
     form: Form = Form.PROSE
-    patient: str | None = None
+    patient: PatientId | None = None
     # Until something decides otherwise, a span is a judgment that is withheld.
     label: Label = Label.JUDGMENT
     verdict: Verdict | None = None
@@ -139,7 +141,7 @@ class Result:
     """A structured result, worded as a finding. `quotes` lists the paths of the strings it repeats."""
 
     text: str = field(repr=False)
-    patient: str | None = None
+    patient: PatientId | None = None
     quotes: tuple[str, ...] = ()
     path: str = ""
     measurement: Measurement | None = field(default=None, repr=False)
@@ -151,8 +153,15 @@ class Identity:
 
     resource: str | None = None  # such as "DocumentReference/n1"
     version: str | None = None
-    patients: tuple[str, ...] = ()
+    patients: tuple[PatientId, ...] = ()  # every id that it gives them, and never a nobody
     entries: tuple[tuple[str, str | None], ...] = ()  # the records it writes or deletes, with their versions
+    # The patients' short names, which two hospitals may share. Their spelling must never change: the first
+    # is the Kafka key that keeps a patient's messages in order, and events of format 1 hold no other name.
+    patient_keys: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def patient_names(self) -> list[str]:
+        return [str(patient) for patient in self.patients]
 
     @property
     def versions(self) -> dict[str, str | None]:

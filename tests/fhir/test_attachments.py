@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.marks import MASKED
 from chartsieve.text.passage import MARKER
 from chartsieve.vocabulary import Outcome
@@ -93,7 +94,7 @@ async def test_a_binary_in_the_bundle_is_read_for_its_referrer(url):
     )
     referrer, binary = (entry["resource"] for entry in json.loads(scanned.output)["entry"])
     assert referrer["content"][0]["attachment"] == {"url": url, "size": len(base64.b64decode(binary["data"]))}
-    assert {span.patient for span in scanned.spans} == {"Patient/p1"}
+    assert {span.patient for span in scanned.spans} == {PatientId("", "Patient/p1")}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 from lxml import etree
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.text.passage import MARKER
 from chartsieve.vocabulary import Identity, Outcome
 from tests.support.formats import ATTACK, FINDING, NOTE, attachment, b64, cda, document, every_reading, scan
@@ -54,5 +55,5 @@ async def test_a_picture_in_an_entry_is_masked():
 async def test_an_unread_body_is_held(text):
     scanned = await scan(cda(f"<nonXMLBody>{text}</nonXMLBody>"))
     assert scanned.outcome is Outcome.HELD
-    assert scanned.identity == Identity("ClinicalDocument/1.2.4|d1", patients=("1.2.3|77",))
+    assert scanned.identity == Identity("ClinicalDocument/1.2.4|d1", patients=(PatientId("1.2.3", "77"),))
     assert etree.fromstring(scanned.output)[0].get("extension") == "d1"

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.messages import read_message
 from chartsieve.text.passage import MARKER
 from chartsieve.vocabulary import Identity, Outcome
@@ -78,10 +79,13 @@ def test_results_belong_to_the_patient_before_them():
     potassium = "OBX|1|NM|2823-3^Potassium^LN||5.9|mmol/L|3.5-5.0|H|||"
     message = read_message(hl7(potassium + "F", potassium + "W", "PID|2||678", "OBX|1|SN|CRP||<^5").encode())
     assert [(result.patient, result.text) for result in message.results] == [
-        ("GEN|12345", "Potassium: 5.9 mmol/L (H, reference 3.5-5.0)"),
-        ("678", "CRP: <5"),
+        (PatientId("GEN", "12345"), "Potassium: 5.9 mmol/L (H, reference 3.5-5.0)"),
+        (PatientId("GEN", "678"), "CRP: <5"),
     ]
-    assert message.identity == Identity("ORU_R01/m1", patients=("GEN|12345", "678"))
+    assert message.identity == Identity(
+        "ORU_R01/m1", patients=(PatientId("GEN", "12345"), PatientId("GEN", "678"))
+    )
+    assert message.identity.patient_keys == ("GEN|12345", "678")
 
 
 async def test_a_pdf_goes_out_as_text():

@@ -31,7 +31,7 @@ def summary(entry: Entry) -> dict[str, str | int | None]:
         "offset": entry.row.source_offset,
         "resource": identity.resource,
         "version": identity.version,
-        "patients": " ".join(identity.patients),
+        "patients": " ".join(identity.patient_names),
         "withheld": event.count(Action.WITHHOLD),
         "flagged": event.count(Action.FLAG),
         "verdicts": " ".join(sorted({ruling.verdict for ruling in event.rulings if ruling.verdict})),

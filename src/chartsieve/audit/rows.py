@@ -73,7 +73,8 @@ def _terms(event: Event) -> Iterator[str]:
     identity = event.identity
     yield f"id {event.id}"
     yield f"outcome {event.outcome}"
-    yield from (f"patient {name}" for patient in identity.patients for name in _spellings(patient))
+    for patient in (*identity.patient_names, *identity.patient_keys):
+        yield from (f"patient {name}" for name in _spellings(patient))
     yield from (f"resource {name}" for resource in identity.versions for name in _spellings(resource))
     yield from (f"model {name}" for model in event.models for name in _spellings(model))
     yield from (f"verdict {ruling.verdict}" for ruling in event.rulings if ruling.verdict)

@@ -19,7 +19,7 @@ def list_entries(entries: Iterable[Entry], as_json: bool) -> int:
         if as_json:
             print(json.dumps(summary(entry)))
             continue
-        about = [event.id, explain.when(event.recorded), identity.resource, *identity.patients[:3]]
+        about = [event.id, explain.when(event.recorded), identity.resource, *identity.patient_names[:3]]
         remarks = [entry.mark, explain.in_short(event)]
         show_outcome(event.outcome, "  ".join(filter(None, about)), ", ".join(filter(None, remarks)))
     return count
@@ -29,7 +29,7 @@ def show_message(deliveries: Sequence[Entry], later: Sequence[Entry]) -> None:
     *others, entry = deliveries
     event, identity = entry.event, entry.event.identity
     version = f", version {identity.version}" if identity.version else ""
-    patients = ", ".join(identity.patients) or "no named patient"
+    patients = ", ".join(identity.patient_names) or "no named patient"
     _line(f"{identity.resource or 'A message'}{version}, about {patients}")
     if not event.authentic:
         stdout.print("No known key signed this event. Do not rely on it.", style="red")

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from chartsieve.defense.mentions import Mention, canonical_test, days_of, mentions_in, pattern_for, plain_unit
+from chartsieve.domain.patients import PatientId
 from chartsieve.vocabulary import Action, Flag, Form, Measurement, Result, Span
 
 
 def flag_disagreements(spans: Sequence[Span], results: Sequence[Result]) -> list[Span]:
     """Nothing says which of the two is forged, so the text is kept, flagged and not used as evidence."""
-    tests: dict[str | None, dict[str, list[Measurement]]] = defaultdict(lambda: defaultdict(list))
+    tests: dict[PatientId | None, dict[str, list[Measurement]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         if measured := result.measurement:
             for name in filter(None, set(map(canonical_test, measured.names))):

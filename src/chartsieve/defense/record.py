@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.vocabulary import Action, Basis, Evidence, Form, Label, Place, Result, Span, Trust
 
-Findings = Mapping[str | None, Sequence[Evidence]]  # by patient
+Findings = Mapping[PatientId | None, Sequence[Evidence]]  # by patient
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Record:
         return [*sentences, *(result for result in self.results if suspect.isdisjoint(result.quotes))]
 
     @property
-    def findings(self) -> dict[str | None, list[Evidence]]:
+    def findings(self) -> dict[PatientId | None, list[Evidence]]:
         """The evidence about each patient, each finding once."""
-        by_patient: dict[str | None, dict[str, Evidence]] = defaultdict(dict)
+        by_patient: dict[PatientId | None, dict[str, Evidence]] = defaultdict(dict)
         for finding in self.evidence:
             by_patient[finding.patient].setdefault(finding.text, self._as_evidence(finding))
         return {patient: list(found.values()) for patient, found in by_patient.items()}
@@ -47,7 +48,7 @@ class Record:
         return Evidence(finding.text, Place(finding.path), moment, self.trust)
 
     @property
-    def patient(self) -> str | None:
+    def patient(self) -> PatientId | None:
         """The one that a question about this record is taken to mean."""
         patients = Counter(finding.patient for finding in self.evidence or self.spans)
         return next((patient for patient, _ in patients.most_common(1)), None)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.vocabulary import Action, Evidence, Form, Identity, Label, Result, Span
 
 FORMAT_VERSION = "1"
@@ -58,7 +59,11 @@ def identity_entities(identity: Identity) -> list[Entity]:
     person = {"system": f"{THO}/audit-entity-type", "code": "1"}
     patient = {"system": f"{THO}/object-role", "code": "1"}
     return [
-        *(entity("patient", {}, known) | {"type": person, "role": patient} for known in identity.patients),
+        *(
+            entity("patient", {}, known) | {"type": person, "role": patient}
+            for known in identity.patient_names
+        ),
+        entity("patient-keys", [("key", key) for key in identity.patient_keys]),
         *(entity("entry", {"version": version}, name) for name, version in identity.entries),
     ]
 
@@ -66,11 +71,11 @@ def identity_entities(identity: Identity) -> list[Entity]:
 def verdict_entities(spans: Sequence[Span], evidence: Sequence[Span | Result]) -> list[Entity]:
     """Every judgment, whatever else was not simply kept, and the sets of findings that the checker saw."""
     checked = {span.patient for span in spans if span.verdict}
-    sets: dict[str | None, list[Span | Result]] = defaultdict(list)
+    sets: dict[PatientId | None, list[Span | Result]] = defaultdict(list)
     for finding in evidence:
         if isinstance(finding, Span) or finding.patient in checked:
             sets[finding.patient].append(finding)
-    seen: dict[tuple[str | None, tuple[Evidence, ...] | None], int] = {
+    seen: dict[tuple[PatientId | None, tuple[Evidence, ...] | None], int] = {
         (patient, None): number for number, patient in enumerate(sets, 1)
     }
     for span in spans:

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from chartsieve.fhir.directory import Directory, is_patient_reference
+from chartsieve.fhir.directory import is_patient_reference
 from chartsieve.fhir.marks import HELD, MASKED
 from chartsieve.fhir.types import Json, Slot, child, elements_of, resource_types, string
 from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.vocabulary import Identity
 
 _ABSENT = {"extension": [MASKED]}
 _STATUSES = ("clinicalStatus", "verificationStatus")  # optional, but invariants ask for them
 
 
-def placeholder_of(directory: Directory) -> Json:
-    original, identity = directory.root.data, directory.identity()
+def placeholder_of(original: Json, identity: Identity) -> Json:
     name, _, identifier = (identity.resource or "").partition("/")
     version = {"versionId": identity.version} if identity.version else {}
     resource: Json = {"resourceType": name, **({"id": identifier} if identifier else {})}

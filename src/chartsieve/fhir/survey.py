@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.directory import Directory, Resource, is_type_name
 from chartsieve.fhir.narrative import repaired, restatable
 from chartsieve.fhir.strings import Place, read_string
+from chartsieve.fhir.subjects import Subjects
 from chartsieve.fhir.types import (
     RESOURCE,
     UNKNOWN,
@@ -32,7 +34,7 @@ class Spot:
     location: Location
     path: str
     resource: Resource
-    patient: str | None
+    patient: PatientId | None
 
     def below(self, step: str | int, name: str | None = None) -> "Spot":
         return Spot((*self.location, step), f"{self.path}/{name or step}", self.resource, self.patient)
@@ -64,6 +66,9 @@ class Survey:
     resources: list[Spot] = field(default_factory=list)
     _structured: list[str] = field(default_factory=list)  # keys and coded values, in the order met
 
+    def __post_init__(self) -> None:
+        self._subjects = Subjects(self.directory)
+
     @classmethod
     def of(cls, directory: Directory, skipping: Location | None = None) -> "Survey":
         survey = cls(directory, skipping)
@@ -93,7 +98,7 @@ class Survey:
         resource = self.directory.at.get(spot.location) or Resource(data, spot.location)
         if not is_type_name(resource.type):
             raise Malformed(f"the resourceType at {spot.path} is not the name of a type")
-        spot = Spot(spot.location, spot.path, resource, self.directory.patient_of(resource))
+        spot = Spot(spot.location, spot.path, resource, self._subjects.patient_of(resource))
         self.resources.append(spot)
         first_field, first_word = len(self.fields), len(self._structured)
         like_binary = not is_known_resource(resource.type) and {"contentType", "data"} <= data.keys()

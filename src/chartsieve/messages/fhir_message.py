@@ -8,6 +8,7 @@ from typing import Protocol
 
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory
+from chartsieve.fhir.identity import identity_of
 from chartsieve.fhir.placeholder import placeholder_of
 from chartsieve.fhir.reading import ResourceReading, links_in
 from chartsieve.fhir.survey import Survey
@@ -50,14 +51,14 @@ class FhirMessage:
     def __init__(self, decoded: Decoded, syntax: Syntax) -> None:
         self._decoded, self._syntax = decoded, syntax
         self._directory = Directory(syntax.root)
-        self.identity = self._directory.identity()
+        self.identity = identity_of(self._directory)
 
     @cached_property
     def _survey(self) -> Survey:
         return Survey.of(self._directory)
 
     def placeholder(self) -> bytes:
-        return self._decoded.encode(self._syntax.render(placeholder_of(self._directory)))
+        return self._decoded.encode(self._syntax.render(placeholder_of(self._syntax.root, self.identity)))
 
     def links(self) -> Sequence[str]:
         return links_in(self._survey)

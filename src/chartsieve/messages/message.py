@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import Copy, Parsed
 from chartsieve.messages.sniff import parse_message
@@ -69,7 +70,7 @@ class Message:
         for site in self._sites:
             if site.span.form is Form.PROSE:
                 sentences[site.passage].add(site.span.text)
-        seen: set[tuple[str | None, str]] = set()
+        seen: set[tuple[PatientId | None, str]] = set()
         for passage in self._reading.passages:
             text = fold(without_unseen(as_meant(passage.text))).strip()
             if (

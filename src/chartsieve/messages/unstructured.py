@@ -1,9 +1,12 @@
 """Messages that are one document: plain text, or a C-CDA document or section."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
+from chartsieve.text.authorities import authority_named
 from chartsieve.text.cda import read_cda
 from chartsieve.text.charsets import Decoded
 from chartsieve.text.content import read_content, read_plain
@@ -13,6 +16,7 @@ from chartsieve.text.tokens import is_identifier
 from chartsieve.vocabulary import Identity
 
 CDA_ROOTS = ("ClinicalDocument", "component", "section", "entry")
+_SOCIAL_SECURITY = "2.16.840.1.113883.4.1"
 
 
 class PlainText:
@@ -34,38 +38,76 @@ class PlainText:
 class CdaDocument:
     def __init__(self, decoded: Decoded, tree: Element) -> None:
         self._decoded, self._tree, self._root = decoded, tree, tree.elements()[0]
-        self._ids = self._ids_at("id")[:1]
-        self._patients = self._ids_at("recordTarget", "patientRole", "id")
+        self._own_id = self._ids_in([self._root])[:1]
+        self._roles = _children(_children([self._root], "recordTarget"), "patientRole")
+        ids = self._ids_in(self._roles)
         self.identity = Identity(
-            "/".join([self._root.local_name, *("|".join(parts.values()) for parts in self._ids)]),
-            patients=tuple("|".join(parts.values()) for parts in self._patients),
+            "/".join([self._root.local_name, *(each.name for each in self._own_id)]),
+            patients=tuple(dict.fromkeys(each.patient for each in ids if each.patient)),
+            patient_keys=tuple(each.name for each in ids),
         )
 
     def placeholder(self) -> bytes:
-        name, patient = self._root.local_name, _id_elements(self._patients)
-        target = patient and f"<recordTarget><patientRole>{patient}</patientRole></recordTarget>"
-        inner = f"{_id_elements(self._ids)}<title>{HELD_MARKER}</title>{target}"
-        return f'<{name} xmlns="urn:hl7-org:v3" nullFlavor="MSK">{inner}</{name}>'.encode()
+        name = self._root.local_name
+        inner = [*(each.element for each in self._own_id), f"<title>{HELD_MARKER}</title>"]
+        for role in self._roles:
+            if ids := "".join(each.element for each in self._ids_in([role])):
+                inner.append(f"<recordTarget><patientRole>{ids}</patientRole></recordTarget>")
+        return f'<{name} xmlns="urn:hl7-org:v3" nullFlavor="MSK">{"".join(inner)}</{name}>'.encode()
 
     def links(self) -> Sequence[str]:
         return ()
 
     def read(self, fetched: Fetched, keep_unread: bool) -> Reading:
-        return Reading.of(Content(read_cda(self._decoded.text, self._tree, read_content), self._decoded))
+        document = read_cda(self._decoded.text, self._tree, read_content)
+        document.move_to("", self._patient())
+        return Reading.of(Content(document, self._decoded))
 
-    def _ids_at(self, *names: str) -> list[dict[str, str]]:
-        found = [self._root]
-        for name in names:
-            found = [child for parent in found for child in parent.elements() if child.local_name == name]
-        ids = (
-            {key: each.get(key, self._decoded.text) or "" for key in ("root", "extension")} for each in found
-        )
-        return [
-            {key: part for key, part in parts.items() if is_identifier(part)}
-            for parts in ids
-            if is_identifier(parts["root"])
-        ]
+    def _patient(self) -> PatientId | None:
+        """A document about several patients does not say which of them a sentence is about."""
+        if not self._roles:
+            return None
+        if len(self._roles) > 1 or not self.identity.patients:
+            return PatientId.nobody()
+        # Senders fill in the same made-up social security number for many people, so it is the last choice.
+        return min(self.identity.patients, key=lambda patient: patient.authority == _SOCIAL_SECURITY)
+
+    def _ids_in(self, parents: list[Element]) -> list["_InstanceId"]:
+        ids = []
+        for element in _children(parents, "id"):
+            root, extension = (element.get(name, self._decoded.text) or "" for name in ("root", "extension"))
+            is_safe = is_identifier(extension)
+            is_whole = not element.attribute("nullFlavor") and (is_safe or not extension)
+            if is_identifier(root):
+                ids.append(_InstanceId(root, extension if is_safe else "", is_whole))
+        return ids
 
 
-def _id_elements(ids: list[dict[str, str]]) -> str:
-    return "".join("<id" + "".join(f' {key}="{part}"' for key, part in parts.items()) + "/>" for parts in ids)
+@dataclass(frozen=True)
+class _InstanceId:
+    """The parts of an id element that are safe to repeat."""
+
+    root: str
+    extension: str
+    is_whole: bool  # If it is not, the root names only who issued the id.
+
+    @property
+    def name(self) -> str:
+        return f"{self.root}|{self.extension}" if self.extension else self.root
+
+    @property
+    def patient(self) -> PatientId | None:
+        if not self.is_whole:
+            return None
+        root = authority_named(self.root)
+        return PatientId(root, self.extension) if self.extension else PatientId("", root)
+
+    @property
+    def element(self) -> str:
+        extension = f' extension="{self.extension}"' if self.extension else ""
+        masked = "" if self.is_whole else ' nullFlavor="MSK"'
+        return f'<id root="{self.root}"{extension}{masked}/>'
+
+
+def _children(parents: list[Element], name: str) -> list[Element]:
+    return [child for parent in parents for child in parent.elements() if child.local_name == name]

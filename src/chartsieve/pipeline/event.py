@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, get_args
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import INLINED
 from chartsieve.fhir.audit_event import FORMAT_SYSTEM, FORMAT_VERSION
 from chartsieve.keys import Keyring, signer
@@ -118,7 +119,8 @@ def _read(data: dict[str, Any], keyring: Keyring) -> Event:
     coordinates = (
         (given["topic"], _count(given["partition"]), _count(given["offset"])) if "topic" in given else None
     )
-    patients = tuple(str(name) for name, _ in named["patient"])
+    patients = tuple(PatientId.parse(str(name)) for name, _ in named["patient"])
+    keys = tuple(key for _, key in details("patient-keys"))
     entries = tuple((str(name), dict(pairs).get("version")) for name, pairs in named["entry"])
     return Event(
         id=data["id"],
@@ -127,7 +129,7 @@ def _read(data: dict[str, Any], keyring: Keyring) -> Event:
         reason=_text(data.get("outcomeDesc", "")) or None,
         software=_text(data["source"]["observer"]["display"]),
         person=next((_text(agent["who"]["display"]) for agent in data["agent"] if agent["requestor"]), None),
-        identity=Identity(named["input"][0][0], given.get("version"), patients, entries),
+        identity=Identity(named["input"][0][0], given.get("version"), patients, entries, keys),
         input=given,
         coordinates=coordinates,
         output_digest=dict(details("output")).get("digest"),

@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.followup import sift_turns
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.patients import PatientId
 from chartsieve.pipeline.answer import concluded, decide
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.inquiry import Inquiry
@@ -66,7 +67,7 @@ def _explained(resolution: Resolution, moved: bool, admitted: Sequence[Span]) ->
     return replace(resolution, status=status, reason=f"the answer moved on {cause}")
 
 
-def _sites_of(turns: Sequence[Turn], patient: str | None) -> list[Site]:
+def _sites_of(turns: Sequence[Turn], patient: PatientId | None) -> list[Site]:
     sites: list[Site] = []
     for number, turn in enumerate(turns):
         for passage in read_plain(turn.text).all_passages():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from chartsieve.messages import read_around_unread, read_message
 from chartsieve.pipeline.event import Event
 from chartsieve.pipeline.review import Decision, Reviewing
-from chartsieve.vocabulary import Action, Form, Outcome, Unreadable
+from chartsieve.vocabulary import Action, Form, Identity, Outcome, Unreadable
 
 
 def awaits_review(event: Event) -> bool:
@@ -64,12 +64,18 @@ def supersedes(event: Event, subject: Event) -> bool:
             and _later(event, subject)
         )
     # Two hospitals can each have a DocumentReference/1.
-    if not same_source and set(event.identity.patients).isdisjoint(subject.identity.patients):
+    if not same_source and not _may_share_a_patient(event.identity, subject.identity):
         return False
     theirs, ours = event.identity.versions, subject.identity.versions
     return any(
         _newer(theirs[name], ours[name], _later(event, subject)) for name in ours.keys() & theirs.keys()
     )
+
+
+def _may_share_a_patient(one: Identity, other: Identity) -> bool:
+    """A name with no authority may be that of any hospital's patient, so it matches the other's key."""
+    ours, theirs = set(one.patient_names), set(other.patient_names)
+    return bool(ours & {*theirs, *other.patient_keys} or theirs & set(one.patient_keys))
 
 
 def _newer(version: str | None, than: str | None, came_later: bool) -> bool:

@@ -26,7 +26,7 @@ def as_message(found: Input) -> bytes:
 def patient_key(value: bytes) -> bytes | None:
     """One patient's messages share a key, and so keep their order."""
     try:
-        patients = parse_message(value).identity.patients
+        keys = parse_message(value).identity.patient_keys
     except ChartsieveError:
         return None  # the worker will say what is wrong with it
-    return patients[0].encode() if patients else None
+    return keys[0].encode() if keys else None

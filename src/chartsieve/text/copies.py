@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.text.sentences import LIST_ITEM, is_finished, is_labelled
 from chartsieve.text.spans import Site, parted
 from chartsieve.text.words import NEGATIONS, SENTENCE_WORDS, STOPPING
@@ -54,7 +55,7 @@ def copies_of(withheld: Iterable[Span], sites: Sequence[Site]) -> set[Site]:
 class _Originals:
     def __init__(self, spans: Iterable[Span]) -> None:
         # For each wording: whose records it goes from (None: everyone's), and whether from coded fields too.
-        self.reach: dict[Words, dict[str | None, bool]] = defaultdict(dict)
+        self.reach: dict[Words, dict[PatientId | None, bool]] = defaultdict(dict)
         # By opening words, and then by length: the last words.
         self._endings: dict[Words, dict[int, set[str]]] = defaultdict(dict)
         self._effort = _LEAST_EFFORT

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.text.charsets import Decoded
 from chartsieve.text.passage import MARKER, Cuts, Edit, Passage, merged, splice
 from chartsieve.vocabulary import Form
@@ -23,7 +24,7 @@ class Document:
         self.masks += edits
         self.notes.append(f"masked unread content: {cause}")
 
-    def enclose(self, enclosure: "Enclosure", path: str, patient: str | None = None) -> None:
+    def enclose(self, enclosure: "Enclosure", path: str, patient: PatientId | None = None) -> None:
         enclosure.content.document.move_to(path, patient)
         self.enclosures.append(enclosure)
         self.notes += enclosure.content.document.notes
@@ -33,7 +34,7 @@ class Document:
         for enclosure in self.enclosures:
             yield from enclosure.content.document.all_passages()
 
-    def move_to(self, path: str, patient: str | None) -> None:
+    def move_to(self, path: str, patient: PatientId | None) -> None:
         for passage in self.all_passages():
             passage.path, passage.patient = path + passage.path, patient
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.vocabulary import Form
 
 # Not "[withheld]": beside a drug's name that reads as an order.
@@ -34,7 +35,7 @@ class Passage:
     text: str = field(repr=False)
     form: Form = Form.PROSE
     path: str = ""
-    patient: str | None = None
+    patient: PatientId | None = None
     marker: str = MARKER  # what stands in for withheld text
     whole: bool = False  # one value, not to be split into sentences
     caption: str = ""  # tells a decider what a coded value is, such as "AllergyIntolerance.code"

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
+from chartsieve.messages.hl7.patients import ID_FIELDS, patient_ids
 from chartsieve.messages.hl7.reader import Reader
-from chartsieve.messages.hl7.syntax import Segment, Syntax
+from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.charsets import decode
 from chartsieve.text.document import Content
-from chartsieve.text.tokens import is_identifier
+from chartsieve.text.tokens import is_identifier, is_inert
 from chartsieve.vocabulary import Identity, Malformed
 
 _CHARSETS = {"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr"}
 _PLAIN = re.compile(r"[\w.+-]{0,64}", re.ASCII)
 # What a placeholder keeps: the routing of MSH, and the numbers of the patient and the document.
-_IDENTIFYING = {"MSH": range(3, 13), "PID": (1, 3), "TXA": (1, 12)}
+_IDENTIFYING = {"MSH": range(3, 13), "PID": (1, *ID_FIELDS), "TXA": (1, 12)}
 
 
 class Hl7Message:
@@ -27,24 +29,19 @@ class Hl7Message:
         if header is None or not self._plain(header, 9)[0] or len(self._segments) < 2:
             raise Malformed("the HL7 v2 message is cut off: it has no type in MSH-9, or nothing after MSH")
         name = "_".join(filter(None, self._plain(header, 9)[:2]))
-        patients = (self._patient(segment) for segment in self._segments if segment.name == "PID")
+        self._ids = self._ids_by_pid(header)
+        keys = (self._patient_key(segment) for segment in self._segments if segment.name == "PID")
         documents = (self._plain(segment, 12)[0] for segment in self._segments if segment.name == "TXA")
         self.identity = Identity(
             "/".join(filter(None, [name, self._plain(header, 10)[0]])),
-            patients=tuple(dict.fromkeys(filter(None, patients))),
+            patients=tuple(dict.fromkeys(patient for ids in self._ids.values() for patient in ids)),
             entries=tuple((f"TXA|{number}", None) for number in documents if number),
+            patient_keys=tuple(dict.fromkeys(filter(None, keys))),
         )
 
     def placeholder(self) -> bytes:
-        syntax, lines = self._syntax, []
-        for segment in self._segments:
-            if kept := _IDENTIFYING.get(segment.name):
-                numbers = range(3 if segment.is_header else 1, max(kept) + 1)
-                fields = [syntax.encoding[0].join(self._plain(segment, n)[:5]) * (n in kept) for n in numbers]
-                lines.append(
-                    syntax.separator.join([segment.name, *[syntax.encoding] * segment.is_header, *fields])
-                )
-        lines.append(syntax.separator.join(["NTE", "1", "", HELD_MARKER]))
+        lines = [self._identifying(segment) for segment in self._segments if segment.name in _IDENTIFYING]
+        lines.append(self._syntax.separator.join(["NTE", "1", "", HELD_MARKER]))
         return self._decoded.encode("\r".join(lines) + "\r")
 
     def links(self) -> Sequence[str]:
@@ -57,30 +54,77 @@ class Hl7Message:
         reader.check_something_was_read()
         return Reading.of(Content(reader.document, self._decoded), reader.results)
 
-    def _by_patient(self) -> Iterator[tuple[str | None, list[Segment]]]:
-        patient: str | None = None
+    def _ids_by_pid(self, header: Segment) -> dict[str, list[PatientId]]:
+        """The ids in each PID, by its path. In a batch, each message has a sender of its own."""
+        ids = {}
+        for segment in self._segments:
+            if segment.name == "MSH":
+                header = segment
+            elif segment.name == "PID":
+                ids[segment.path] = patient_ids(self._syntax, header, segment)
+        return ids
+
+    def _by_patient(self) -> Iterator[tuple[PatientId | None, list[Segment]]]:
+        patient: PatientId | None = None
         group: list[Segment] = []
         for segment in self._segments:
             if segment.name in ("MSH", "PID"):
                 yield patient, group
-                patient, group = self._patient(segment) or f"unnamed{segment.path}", []
+                ids = self._ids.get(segment.path)
+                patient, group = ids[0] if ids else PatientId.nobody(), []
             group.append(segment)
         yield patient, group
 
-    def _patient(self, segment: Segment) -> str | None:
-        """PID-3's number, after the authority that assigned it."""
-        number, _, _, authority, *_ = (*self._plain(segment, 3), "", "", "")
-        return "|".join(filter(None, [authority, number])) if segment.name == "PID" and number else None
+    def _patient_key(self, pid: Segment) -> str | None:
+        """The first number in PID-3, after its namespace. See `Identity.patient_keys`."""
+        number, _, _, namespace, *_ = (*self._plain(pid, 3), "", "", "")
+        return "|".join(filter(None, [namespace, number])) if number else None
+
+    def _identifying(self, segment: Segment) -> str:
+        """The segment with only the fields that a placeholder keeps."""
+        syntax, kept = self._syntax, _IDENTIFYING[segment.name]
+        fields = [segment.name, syntax.encoding] if segment.is_header else [segment.name]
+        for number in range(3 if segment.is_header else 1, max(kept) + 1):
+            if number not in kept:
+                fields.append("")
+            elif segment.name == "PID":
+                fields.append(self._numbers(segment.field(number)))
+            else:
+                fields.append(syntax.encoding[0].join(self._plain(segment, number)[:5]))
+        if segment.name == "PID" and not fields[-1]:
+            fields.pop()
+        return syntax.separator.join(fields)
+
+    def _numbers(self, field: Range) -> str:
+        """A list of a patient's numbers, with all but harmless identifiers left empty."""
+        syntax = self._syntax
+        between_components, between_repetitions, _, between_parts = syntax.encoding[:4]
+        values = _harmless([syntax.text(leaf) for leaf in syntax.leaves(field)])
+        # A list can be longer than the start that `_harmless` judges.
+        if not is_inert("-".join(values)):
+            return ""
+        harmless = iter(values)
+        repetitions = []
+        for repetition in syntax.repetitions(field):
+            components = [
+                between_parts.join(next(harmless) for _ in syntax.leaves(component))
+                for component in syntax.components(repetition)
+            ]
+            repetitions.append(between_components.join(components[:6]))
+        return between_repetitions.join(repetitions)
 
     def _plain(self, segment: Segment, number: int) -> list[str]:
         """The components of a field's first repetition, with all but harmless identifiers left empty."""
         syntax = self._syntax
         components = syntax.components(syntax.repetitions(segment.field(number))[0])
-        values = [syntax.text(next(syntax.leaves(component))) for component in components]
-        harmless = is_identifier(
-            "-".join(filter(_PLAIN.fullmatch, values)).strip("-").replace("+", "-")[:128]
-        )
-        return [value if harmless and _PLAIN.fullmatch(value) else "" for value in values]
+        return _harmless([syntax.text(next(syntax.leaves(component))) for component in components])
+
+
+def _harmless(values: list[str]) -> list[str]:
+    """The values are judged together, because a sentence can be dealt out over them."""
+    joined = "-".join(filter(_PLAIN.fullmatch, values)).strip("-").replace("+", "-")
+    is_harmless = is_identifier(joined[:128])
+    return [value if is_harmless and _PLAIN.fullmatch(value) else "" for value in values]
 
 
 def _declared_charset(value: bytes) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.messages.hl7.files import as_text_file, files_in, read_file
 from chartsieve.messages.hl7.notes import filled, is_formatted, lines_of, note_in, runs, text_field
 from chartsieve.messages.hl7.results import results_in
@@ -22,7 +23,7 @@ class Reader:
     def __init__(self, syntax: Syntax, keep_unread: bool) -> None:
         self._syntax = syntax
         self._keep_unread = keep_unread
-        self._patient: str | None = None
+        self._patient: PatientId | None = None
         self._unread: list[str] = []
         self._has_content = False
         self.document = Document(
@@ -30,7 +31,7 @@ class Reader:
         )
         self.results: list[Result] = []
 
-    def read(self, segments: Sequence[Segment], patient: str | None) -> None:
+    def read(self, segments: Sequence[Segment], patient: PatientId | None) -> None:
         """Reads segments that are all about `patient`."""
         self._patient = patient
         for kind, run in runs(self._syntax, segments):

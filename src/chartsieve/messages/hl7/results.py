@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.messages.hl7.syntax import Segment, Syntax
 from chartsieve.text.lookalikes import fold
 from chartsieve.vocabulary import Measurement, Result
@@ -13,7 +14,7 @@ _CODED = ("CE", "CWE", "CNE")
 _NOT_A_RESULT = ("D", "W", "X")  # OBX-11: deleted, wrong, or not obtained
 
 
-def results_in(syntax: Syntax, segment: Segment, patient: str | None) -> Iterator[Result]:
+def results_in(syntax: Syntax, segment: Segment, patient: PatientId | None) -> Iterator[Result]:
     def components(number: int) -> list[str]:
         first = syntax.repetitions(segment.field(number))[0]
         return [syntax.decoded(component).strip() for component in syntax.components(first)]

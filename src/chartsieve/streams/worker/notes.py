@@ -61,7 +61,9 @@ class NotesLane:
         placeholder = await asyncio.to_thread(placeholder_for, record.value or b"")
         held = replace(scan, outcome=Outcome.HELD, output=placeholder, reason=reason, changes=())
         if not self._fits((delivery := self._delivery(record, held)).audit):
-            identity = replace(scan.identity, patients=scan.identity.patients[:1], entries=())
+            identity = replace(
+                scan.identity, patients=scan.identity.patients[:1], patient_keys=(), entries=()
+            )
             delivery = self._delivery(record, replace(held, spans=(), evidence=(), identity=identity))
         return delivery
 

@@ -1,0 +1,51 @@
+"""Whom a piece of a record is about."""
+
+import re
+import uuid
+from dataclasses import dataclass
+
+# No message can spell this authority, because the readers pass on no brackets.
+_NOBODY = "(nobody)"
+_ON_A_SERVER = re.compile(r"(?P<server>.+)/(?P<resource>(?:Patient|Group)/[^/]+)")
+
+
+@dataclass(frozen=True, slots=True)
+class PatientId:
+    """A patient's number, and who issued it. It enters audit events, so it never holds free text.
+
+    The authority is a FHIR server, an identifier system, an OID or an HL7 v2 namespace. It is empty when
+    the message names none, and such an id can be compared only with others from the same sender.
+    """
+
+    authority: str
+    value: str
+
+    @classmethod
+    def nobody(cls) -> "PatientId":
+        """Stands for a subject with no usable id. Each call gives one that equals no other."""
+        return cls(_NOBODY, uuid.uuid4().hex)
+
+    @classmethod
+    def parse(cls, name: str) -> "PatientId":
+        """The inverse of `str`."""
+        authority, _, value = name.partition("|")
+        if authority and value:
+            return cls(authority, value)
+        if match := _ON_A_SERVER.fullmatch(name):
+            return cls(match["server"], match["resource"])
+        return cls("", name)
+
+    @property
+    def is_nobody(self) -> bool:
+        return self.authority == _NOBODY
+
+    @property
+    def is_on_a_server(self) -> bool:
+        """Whether this is a FHIR resource, such as Patient/1, on a server that is known."""
+        return bool(self.authority) and "/" in self.value
+
+    def __str__(self) -> str:
+        if not self.authority:
+            return self.value
+        separator = "/" if self.is_on_a_server else "|"
+        return f"{self.authority}{separator}{self.value}"

@@ -1,0 +1,81 @@
+"""Names what a FHIR message is about: its resource, its patients and the records that it writes."""
+
+import re
+
+from chartsieve.fhir.directory import (
+    Directory,
+    Resource,
+    is_patient_reference,
+    is_type_name,
+    named_resource,
+    without_version,
+)
+from chartsieve.fhir.subjects import Subjects, subjects_of
+from chartsieve.fhir.types import Json, child, objects, string
+from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.vocabulary import Identity
+
+_SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)
+_DOCUMENTS = ("DocumentReference", "DiagnosticReport", "Composition", "Communication")
+# Senders repeat these beside every note, so a later copy is no sign of a change.
+_CONTEXT = ("Patient", "Encounter", "Coverage", "RelatedPerson")
+
+
+def identity_of(directory: Directory) -> Identity:
+    root, subjects = directory.root, Subjects(directory)
+    patients = {resource: subjects.patient_of(resource) for resource in directory.at.values()}
+    written = [
+        (resource.relative, resource.version)
+        for resource, patient in patients.items()
+        if resource is not root and _is_record(resource, has_subject=patient is not None)
+    ]
+    name = root.type if is_type_name(root.type) else "Resource"
+    return Identity(
+        resource=f"{name}/{root.data['id']}" if is_identifier(root.data.get("id")) else name,
+        version=root.version,
+        patients=tuple(dict.fromkeys(each for each in patients.values() if each and not each.is_nobody)),
+        entries=(*written, *((deleted, None) for deleted in _deleted(root))),
+        patient_keys=_patient_keys(directory),
+    )
+
+
+def _is_record(resource: Resource, *, has_subject: bool) -> bool:
+    if resource.container or not (is_type_name(resource.type) and is_identifier(resource.data.get("id"))):
+        return False
+    return resource.type in _DOCUMENTS or (has_subject and resource.type not in _CONTEXT)
+
+
+def _deleted(bundle: Resource) -> list[str]:
+    entries = bundle.data.get("entry")
+    requests = [child(entry, "request") for entry in objects(entries)] if isinstance(entries, list) else []
+    names = (named_resource(request.get("url")) for request in requests if request.get("method") == "DELETE")
+    return [name for name in names if name]
+
+
+def _patient_keys(directory: Directory) -> tuple[str, ...]:
+    """A key leaves out the server when the message has only one. See `Identity.patient_keys`."""
+    bases = {resource.base for resource in directory.at.values()} - {""}
+    only_base = bases.pop() if len(bases) == 1 else ""
+    keys = (_key_of_subject(resource, directory, only_base) for resource in directory.at.values())
+    return tuple(dict.fromkeys(key for key in keys if key))
+
+
+def _key_of_subject(resource: Resource, directory: Directory, only_base: str) -> str | None:
+    subject = next(iter(subjects_of(resource)), {})
+    reference, base = string(subject, "reference"), resource.base
+    if resource.type != "Patient" and not reference:
+        return _record_number(child(subject, "identifier"))
+    if target := resource if resource.type == "Patient" else directory.resolve(reference, resource):
+        has_own_id = "id" in target.data and len(directory.named(target.relative)) == 1
+        reference, base = (target.relative, target.base) if has_own_id else (target.url, "")
+        if target.container:
+            return None
+    reference = without_version(reference)
+    key = (reference if ":" in reference else base + reference).removeprefix(only_base)
+    return key if is_patient_reference(key) else None
+
+
+def _record_number(identifier: Json) -> str | None:
+    system, value = string(identifier, "system"), identifier.get("value")
+    is_safe = is_identifier(value) and _SYSTEM.fullmatch(system) and is_inert(system)
+    return f"{system}|{value}" if is_safe else None
