@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
+from chartsieve.models.wordpieces import WordPieces
 from chartsieve.vocabulary import ChartsieveError
 
 Vectors = NDArray[np.float32]
@@ -23,28 +23,20 @@ class Embedder:
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         onnxruntime.disable_telemetry_events()
         try:
-            self._tokenizer = Tokenizer.from_file(tokenizer)
+            self._pieces = WordPieces(tokenizer)
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # neither library has a base class of its own
             raise ChartsieveError(f"cannot load the encoder {base} ({type(error).__name__})") from None
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a note is text
-        self._unknown = self._tokenizer.token_to_id("[UNK]")
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def tokens(self, text: str) -> Vectors | None:
         """A vector for each token. None if a word would go unread."""
-        readable = text[: 40 * _LONGEST].encode(errors="replace").decode()
-        encoded = self._tokenizer.encode(readable)
-        lost = (
-            readable[slice(*place)]
-            for id, place in zip(encoded.ids, encoded.offsets, strict=True)
-            if id == self._unknown
-        )
-        if len(encoded.ids) > _LONGEST or len(readable) < len(text) or any(map(str.isalpha, "".join(lost))):
+        if len(text) > 40 * _LONGEST:
             return None
-        ids = np.array([encoded.ids], np.int64)
+        pieces = self._pieces.ids(text.encode(errors="replace").decode())
+        if pieces is None or len(pieces) > _LONGEST:
+            return None
+        ids = np.array([pieces], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vectors: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         return vectors
