@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SYNTHEA ?= ../shared/samples/synthea-bulk
 
-.PHONY: demo test lint test-vllm test-conformance chaos bench install
+.PHONY: demo test lint test-wheel test-vllm test-conformance chaos bench install
 
 demo: install
 	$(BIN)/chartsieve demo
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-wheel: .venv/installed-dev
+	$(BIN)/pytest tests/deploy/installed_wheel.py
 
 test-vllm: .venv/installed-dev .venv-vllm/installed
 	$(BIN)/pytest -m vllm tests/vllm
