@@ -1,4 +1,5 @@
 # docker compose --profile a100 up    two A100 80 GB cards, each with a 27B model
+# docker compose --profile 70b up     one 70B model, spread over several cards
 # docker compose --profile cpu up     a small model, for trying the system
 # See docs/operations.md.
 name: chartsieve
@@ -15,6 +16,11 @@ x-a100-settings: &a100-settings
   CHARTSIEVE_MODEL_URLS: http://vllm-0:8000,http://vllm-1:8000
   CHARTSIEVE_MODEL_CONCURRENCY: 128 # two workers allow four times --max-num-seqs
 
+x-70b-settings: &70b-settings
+  <<: *settings
+  CHARTSIEVE_MODEL_URLS: http://vllm-70b:8000
+  CHARTSIEVE_MODEL_CONCURRENCY: 128
+
 x-cpu-settings: &cpu-settings
   <<: *settings
   CHARTSIEVE_MODEL_URLS: http://vllm-cpu:8000
@@ -28,6 +34,12 @@ x-chartsieve: &chartsieve
   depends_on:
     topics: {condition: service_completed_successfully}
 
+# Without a calibration, workers stay in shadow mode. They and the console read it once, when they start.
+x-calibrate: &calibrate
+  <<: *chartsieve
+  command: [calibrate, --if-needed]
+  restart: on-failure:3
+
 x-worker: &worker
   <<: *chartsieve
   command: [worker]
@@ -35,23 +47,35 @@ x-worker: &worker
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/readyz')"]
     interval: 15s
-    start_period: 30m # the model's first download
+    start_period: 5m
 
 x-console: &console
   <<: *chartsieve
   command: [serve, --host, 0.0.0.0]
   ports: ["127.0.0.1:8700:8700"]
 
-x-vllm-a100: &vllm-a100
-  image: vllm/vllm-openai:v0.32.0
-  profiles: [a100]
+x-vllm: &vllm
   restart: unless-stopped
+  volumes: [models:/models]
+  healthcheck:
+    test: [CMD, python3, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/health')"]
+    interval: 15s
+    start_period: 3h # The first start downloads the model.
+
+x-vllm-gpu: &vllm-gpu
+  <<: *vllm
+  # This tag is built for CUDA 13, which needs NVIDIA driver 580 or later.
+  image: vllm/vllm-openai:${VLLM_TAG:-v0.32.0}
   shm_size: 8gb
   environment:
     HF_HOME: /models
     HF_TOKEN: ${HF_TOKEN:-}
     VLLM_NO_USAGE_STATS: 1
-  volumes: [models:/models]
+    VLLM_ENABLE_CUDA_COMPATIBILITY: ${VLLM_ENABLE_CUDA_COMPATIBILITY:-0}
+
+x-vllm-a100: &vllm-a100
+  <<: *vllm-gpu
+  profiles: [a100]
   # The weights take 54 GB in bfloat16, which leaves about 15 GB for the prefix cache.
   command:
     - ${A100_MODEL:-google/medgemma-27b-text-it}
@@ -100,16 +124,29 @@ services:
     <<: *chartsieve
     command: [audit, archive]
 
+  calibrate:
+    <<: *calibrate
+    profiles: [a100]
+    environment: *a100-settings
+    depends_on:
+      topics: {condition: service_completed_successfully}
+      vllm-0: {condition: service_healthy}
+      vllm-1: {condition: service_healthy}
+
   worker:
     <<: *worker
     profiles: [a100]
     environment: *a100-settings
+    depends_on:
+      calibrate: {condition: service_completed_successfully}
     deploy: {replicas: 2}
 
   console:
     <<: *console
     profiles: [a100]
     environment: *a100-settings
+    depends_on:
+      calibrate: {condition: service_completed_successfully}
 
   vllm-0:
     <<: *vllm-a100
@@ -125,29 +162,82 @@ services:
         reservations:
           devices: [{driver: nvidia, device_ids: ["1"], capabilities: [gpu]}]
 
+  calibrate-70b:
+    <<: *calibrate
+    profiles: [70b]
+    environment: *70b-settings
+    depends_on:
+      topics: {condition: service_completed_successfully}
+      vllm-70b: {condition: service_healthy}
+
+  worker-70b:
+    <<: *worker
+    profiles: [70b]
+    environment: *70b-settings
+    depends_on:
+      calibrate-70b: {condition: service_completed_successfully}
+    deploy: {replicas: 2}
+
+  console-70b:
+    <<: *console
+    profiles: [70b]
+    environment: *70b-settings
+    depends_on:
+      calibrate-70b: {condition: service_completed_successfully}
+
+  vllm-70b:
+    <<: *vllm-gpu
+    profiles: [70b]
+    shm_size: 16gb # The cards exchange tensors through shared memory.
+    # The weights take 141 GB in bfloat16, so two cards of 80 GB would leave almost no prefix cache.
+    command:
+      - ${LARGE_MODEL:-meta-llama/Llama-3.3-70B-Instruct}
+      - --tensor-parallel-size=${LARGE_MODEL_CARDS:-4}
+      - --max-model-len=16384
+      - --max-num-seqs=64
+      - --gpu-memory-utilization=0.92
+      - --enable-prefix-caching
+      - --enable-prompt-tokens-details
+      - --scheduling-policy=priority
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: "${LARGE_MODEL_CARDS:-4}", capabilities: [gpu]}]
+
+  calibrate-cpu:
+    <<: *calibrate
+    profiles: [cpu]
+    environment: *cpu-settings
+    depends_on:
+      topics: {condition: service_completed_successfully}
+      vllm-cpu: {condition: service_healthy}
+
   worker-cpu:
     <<: *worker
     profiles: [cpu]
     environment: *cpu-settings
+    depends_on:
+      calibrate-cpu: {condition: service_completed_successfully}
 
   console-cpu:
     <<: *console
     profiles: [cpu]
     environment: *cpu-settings
+    depends_on:
+      calibrate-cpu: {condition: service_completed_successfully}
 
   vllm-cpu:
-    image: vllm/vllm-openai-cpu:v0.32.0
+    <<: *vllm
+    image: vllm/vllm-openai-cpu:${VLLM_CPU_TAG:-v0.32.0}
     profiles: [cpu]
-    restart: unless-stopped
     shm_size: 4gb
     environment:
       HF_HOME: /models
       VLLM_NO_USAGE_STATS: 1
       VLLM_CPU_KVCACHE_SPACE: 4
       VLLM_CPU_OMP_THREADS_BIND: nobind
-    volumes: [models:/models]
     command:
-      - HuggingFaceTB/SmolLM2-1.7B-Instruct
+      - HuggingFaceTB/SmolLM3-3B
       - --dtype=bfloat16
       - --max-model-len=8192
       - --enforce-eager
