@@ -92,9 +92,8 @@ def verdict_entities(spans: Sequence[Span], evidence: Sequence[Span | Result]) -
 
 
 def _span(span: Span, findings: int | None) -> Entity:
-    score = None if span.score is None else round(span.score, 4)
     form = None if span.form is Form.PROSE else span.form
-    return entity("span", span.to_json() | {"form": form, "score": score, "findings": findings})
+    return entity("span", span.to_json() | {"form": form, "score": span.score, "findings": findings})
 
 
 def _findings(number: int, findings: Sequence[Span | Result], picked: Sequence[Evidence] | None) -> Entity:
