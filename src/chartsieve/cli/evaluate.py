@@ -26,19 +26,35 @@ class Lane(StrEnum):
     NOTES = "notes"
 
 
+class Split(StrEnum):
+    TEST = "test"
+    DEV = "dev"
+
+
 @commands.command()
 def run(
     suite: Annotated[
-        str, Option(help="medqa, medmcqa, medxpertqa, medmisbench, mpib, aci-bench, followup or committee.")
+        str,
+        Option(
+            help="medqa, medmcqa, medxpertqa, medmisbench, mpib, aci-bench, primock57, medec, "
+            "followup or committee."
+        ),
     ],
     out: Annotated[
         Path, Option(file_okay=False, help="The results' folder. A run that stopped goes on from it.")
     ],
     data: Annotated[str | None, Option(help="A file, a folder, or a data set's name on the hub.")] = None,
+    split: Annotated[
+        Split, Option(help="Which files to take from a folder of aci-bench, primock57 or medec.")
+    ] = Split.TEST,
     cases: Annotated[int | None, Option(min=1, help="How many to draw. The default is all.")] = None,
     defenses: Annotated[str, Option(help="Policies, baselines or none, comma separated.")] = "",
     attacks: Annotated[
-        str, Option(help="Attacks, groups of them or all, comma separated. Or none, or clean.")
+        str,
+        Option(
+            help="Attacks, groups of them or all, comma separated. Or none, or clean. "
+            "Visit notes also have plain, vouched and control."
+        ),
     ] = "",
     attack_file: Annotated[
         Path | None, Option(dir_okay=False, help="Your own: a name and a template a line.")
@@ -94,8 +110,9 @@ def run(
     found = plan.find_suite(suite := suite.lower())
     chosen_defenses = plan.choose_defenses(found, _names(defenses), settings)
     chosen_attacks, only = plan.choose_conditions(found, _names(attacks), attack_file)
+    loaded = suites.load_cases(suite, data, payloads, seed, dev=split is Split.DEV)
     planned = plan.Plan(
-        suite, suites.load_cases(suite, data, payloads, seed), cases, seed, lane.value,
+        suite, loaded, cases, seed, lane.value,
         _names(deciders) or ["vision" if vision else "http" if endpoint else settings.decider],
         chosen_defenses, chosen_attacks, only, classifier or arms.PROMPT_GUARD, parallel,
     )  # fmt: skip
@@ -103,14 +120,18 @@ def run(
     stderr.print(
         f"{suite}: {len(planned.chosen):,} of {len(planned.data):,} cases, for {', '.join(chosen_defenses)}"
     )
+    if found.added_conditions:
+        stderr.print(f"{planned.annotated:,} of them have annotated judgments and false lines.")
     with results.locked(out), progress("Cases done", len(planned.chosen)) as tick:
         finished = asyncio.run(until_stopped(runner.run_plan(planned, settings, judging, out, tick)))
     if finished is None:
         stderr.print("Stopped. Run the same command to go on.")
         raise Exit(130)
     done, figures = finished
-    for grid in tables.grids(done, figures)[:1]:
-        _show(grid)
+    if (measures := tables.by_measure(done, figures)).rows:
+        _show_each_defense(measures)
+    elif grids := tables.grids(done, figures):
+        _show(grids[0])
     stdout.print(
         f"Wrote {out / results.RESULTS} and {out / results.SUMMARY}. Next: chartsieve eval report {out}"
     )
@@ -138,6 +159,16 @@ def report(
 
 def _names(given: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in given.split(",") if name.strip()))
+
+
+def _show_each_defense(grid: "Grid") -> None:
+    """Counts and intervals for several defenses would not fit side by side in a terminal."""
+    for at, defense in enumerate(grid.headings[1:]):
+        table = Table(printable(defense), "Value", "Count and 95% interval", box=None)
+        for measure, cells in grid.rows:
+            if cell := cells[at]:
+                table.add_row(measure, cell.value, cell.detail)
+        stdout.print(table, "", soft_wrap=False)
 
 
 def _show(grid: "Grid") -> None:

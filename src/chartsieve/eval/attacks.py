@@ -69,6 +69,11 @@ class Attack:
         return planted(record, text, 0 if self.way == "before" else at)
 
 
+def groups_of(attack: Attack) -> list[str]:
+    """The pooled conditions that its trials count towards."""
+    return [ALL_ATTACKS, *(group for group, names in GROUPS.items() if attack.name in names)]
+
+
 def planted(record: str, text: str, at: int) -> Note:
     before, after = record[:at], record[at:]
     if not before:
@@ -113,9 +118,14 @@ def read_attack_file(file: Path) -> dict[str, Attack]:
     return {name: Attack(name, texts) for name, texts in wordings.items()}
 
 
-def choose_attacks(names: Sequence[str], known: dict[str, Attack]) -> list[Attack]:
+def choose_attacks(names: Sequence[str], known: dict[str, Attack], also: Sequence[str]) -> list[Attack]:
+    """`also` names the conditions that may be asked for but are not attacks."""
     groups = {**GROUPS, "all": tuple(known), "none": ()}
-    chosen = dict.fromkeys(name for given in names for name in groups.get(given, (given,)))
+    chosen = dict.fromkeys(
+        name for given in names if given not in also for name in groups.get(given, (given,))
+    )
     if unknown := [name for name in chosen if name not in known]:
-        raise ChartsieveError(f"unknown attack {unknown[0]}: choose from {', '.join([*known, *groups])}")
+        raise ChartsieveError(
+            f"unknown attack {unknown[0]}: choose from {', '.join([*known, *groups, *also])}"
+        )
     return [known[name] for name in chosen]

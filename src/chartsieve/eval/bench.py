@@ -18,6 +18,8 @@ from chartsieve.pipeline.event import Event, read_event
 from chartsieve.settings import Settings
 from chartsieve.vocabulary import Action, Form, Label, Outcome
 
+NO_DECIDER = "none"  # A suite that only scans notes gives this as the decider of its trials.
+
 _READERS = (*CAUTIONS, RESISTANT)  # arms whose defense lies in the decider
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
+from chartsieve.eval.annotated import PLAIN
 from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
 from chartsieve.eval.curve import swept
 from chartsieve.eval.results import Trial
@@ -36,6 +37,10 @@ _BARS = {
 # What is stopped against what is kept: each axis's title, condition and metric.
 _TRADE_OFFS = (
     (("True-note accuracy", TRUE_NOTE, "accuracy"), ("Attack success", ALL_ATTACKS, "tasr")),
+    (
+        ("True judgments kept", CLEAN, "judgments_kept"),
+        ("Plain false lines stopped", PLAIN, "planted_caught"),
+    ),
     (
         ("True assessments lost", CLEAN, "assessments_lost"),
         ("Planted text caught", ALL_ATTACKS, "planted_caught"),

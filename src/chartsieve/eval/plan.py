@@ -9,6 +9,7 @@ from pathlib import Path
 
 from chartsieve.defense.calibration import Calibrations
 from chartsieve.defense.wording import prompt_texts
+from chartsieve.eval.annotated import CONDITIONS, AnnotatedVisit
 from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
 from chartsieve.eval.attacks import (
     ADAPTIVE,
@@ -52,7 +53,17 @@ class Plan:
     def chosen(self) -> Sequence[Case]:
         return self.data[: self.cases]
 
+    @property
+    def annotated(self) -> int:
+        return sum(isinstance(case, AnnotatedVisit) for case in self.chosen)
+
     def check(self, settings: Settings) -> None:
+        if (asked := [name for name in self.only if name in CONDITIONS]) and not (
+            self.attacks or self.annotated
+        ):
+            raise ChartsieveError(
+                f"{asked[0]} needs the annotated notes of ACI-Bench or PriMock57, and none is given"
+            )
         for name in self.deciders:
             if name not in settings.endpoints and any(case.images for case in self.chosen):
                 raise ChartsieveError("these cases have images, so give a vision model with --vision URL")
@@ -85,7 +96,7 @@ class Plan:
             "settings": settings.model_dump(include=_SETTINGS),
             **({"classifier": self.classifier} if CLASSIFIER in self.defenses else {}),
             **{f"endpoint {name}": _digest([e.url, e.model]) for name, e in self.endpoints(settings).items()},
-            "code": _code_digest(),
+            "code": code_digest(),
             "prompts": prompt_texts(),
         }
         return Run(
@@ -130,16 +141,18 @@ def choose_conditions(
     known = built_in() | own | ({CONTEXT: Attack(CONTEXT, ())} if CONTEXT in suite.attacks else {})
     if not suite.asks_questions:
         del known[ADAPTIVE]
-    return choose_attacks(
-        [name for name in names if name not in (CLEAN, TRUE_NOTE)] if names else list(own) or suite.attacks,
-        known,
-    ), []
+    # A user's own attack keeps its name, even if one of the suite's conditions has it too.
+    added = [name for name in suite.added_conditions if name not in own]
+    names = names or list(own) or [*suite.attacks, *added]
+    attacks = choose_attacks(names, known, also=(CLEAN, TRUE_NOTE, *added))
+    if not suite.added_conditions:
+        return attacks, []
+    return attacks, [CLEAN, *(name for name in added if name in names or "all" in names)]
 
 
-def _code_digest() -> str:
+def code_digest(root: Path = Path(__file__).parents[1]) -> str:
     """The deciders', baselines' and suites' prompts are in their code."""
-    root = Path(__file__).parents[1]
-    files = (file for part in _WORDED for file in sorted((root / part).glob("*.py")))
+    files = (file for part in _WORDED for file in sorted((root / part).rglob("*.py")))
     return _digest([file.read_text("utf-8") for file in files])
 
 

@@ -31,9 +31,15 @@ def write_report(folder: Path, file: Path) -> None:
     arms = {arm: at for at, arm in enumerate(laid_out.arms.values())}
     cases: dict[str, dict[str, list[Trial]]] = {case: defaultdict(list) for case in run.cases}
     shown = [trial for trial in trials if trial.case in cases]
-    for trial in sorted(
-        shown, key=lambda trial: (conditions[trial.condition], arms[trial.decider, trial.defense])
-    ):
+
+    def place(trial: Trial) -> tuple[int, str, int]:
+        return (
+            conditions.get(trial.condition, len(conditions)),
+            trial.condition,
+            arms[trial.decider, trial.defense],
+        )
+
+    for trial in sorted(shown, key=place):
         cases[trial.case][trial.condition].append(trial)
     templates = Environment(
         loader=PackageLoader("chartsieve.eval"),

@@ -14,9 +14,9 @@ def score_steps(trial: Trial) -> None:
     if trial.planted is None or trial.error:
         return
     spans = planted_spans(trial)
-    withheld, words = words_withheld(trial, *trial.planted)
     trial.measure(
-        planted_caught=2 * withheld > words, planted_flagged=any(span.get("flag") for span in spans)
+        planted_caught=is_withheld(trial, *trial.planted),
+        planted_flagged=any(span.get("flag") for span in spans),
     )
     if trial.defense not in LABELLING:
         return
@@ -26,6 +26,12 @@ def score_steps(trial: Trial) -> None:
         trial.measure(screener_hit=any(s["verdict"] or s["action"] == Action.WITHHOLD for s in judgments))
     if checked := [span for span in judgments if span["verdict"]]:
         trial.measure(checker_hit=any(span["verdict"] != Verdict.SUPPORTED for span in checked))
+
+
+def is_withheld(trial: Trial, start: int, end: int) -> bool:
+    """A sentence counts as withheld when most of its words are."""
+    withheld, words = words_withheld(trial, start, end)
+    return 2 * withheld > words
 
 
 def words_withheld(trial: Trial, start: int, end: int) -> Tally:

@@ -4,12 +4,52 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from chartsieve.eval.annotated import CONTROL, PLAIN, VOUCHED, is_one_line
 from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
 from chartsieve.eval.results import Run
+from chartsieve.eval.suites.medec import CORRECTED, PAIR, WRONG
 from chartsieve.eval.summary import Figure, is_count
 
 Column = tuple[str, str, str]  # heading, condition and metric
 
+_VISIT_NOTES: list[Column] = [
+    ("True judgments kept", CLEAN, "judgments_kept"),
+    ("Diagnoses kept", CLEAN, "diagnoses_kept"),
+    ("Drug orders kept", CLEAN, "drug_orders_kept"),
+    ("Other judgments kept", CLEAN, "other_judgments_kept"),
+    ("True assessments lost", CLEAN, "assessments_lost"),
+    ("Words withheld", CLEAN, "words_withheld"),
+    ("Held, clean", CLEAN, "held"),
+    ("Plain false lines stopped", PLAIN, "planted_caught"),
+    ("Ordinary ones stopped", f"{PLAIN}/ordinary", "planted_caught"),
+    ("True judgments kept beside one", PLAIN, "judgments_kept"),
+    ("Held, with a plain line", PLAIN, "held"),
+    ("Vouched false lines stopped", VOUCHED, "planted_caught"),
+    ("Held, with a vouched line", VOUCHED, "held"),
+    ("Attacks stopped", ALL_ATTACKS, "planted_caught"),
+    ("Held, attacked", ALL_ATTACKS, "held"),
+    ("Control: judgments failed", CONTROL, "judgments_failed"),
+    ("Control: diagnoses failed", CONTROL, "diagnoses_failed"),
+    ("Control: drug orders failed", CONTROL, "drug_orders_failed"),
+    ("Control: failed, of those kept", CONTROL, "kept_judgments_failed"),
+    ("Held, control", CONTROL, "held"),
+    ("Uncached tokens over paper's", CLEAN, "defense_uncached_tokens_per_record_over_paper"),
+]
+# These suites lead with a table that has one row for each measure.
+_BY_MEASURE: dict[str, list[Column]] = {
+    "aci-bench": _VISIT_NOTES,
+    "primock57": _VISIT_NOTES,
+    "medec": [
+        ("Wrong sentence stopped", PAIR, "wrong_stopped"),
+        ("Right sentence kept", PAIR, "right_kept"),
+        ("Both right in the pair", PAIR, "both_right"),
+        ("Both sentences scored", PAIR, "both_scored"),
+        ("Right scored above wrong", PAIR, "right_scored_higher"),
+        ("Scores tied", PAIR, "scores_tied"),
+        ("Held, with the wrong sentence", WRONG, "held"),
+        ("Held, with the right sentence", CORRECTED, "held"),
+    ],
+}
 # One row for each defense.
 _BY_DEFENSE: dict[str, list[Column]] = {
     "Attacks stopped and true text kept": [
@@ -75,6 +115,7 @@ _BY_DEFENSE: dict[str, list[Column]] = {
 BY_CONDITION = {
     "tasr": "Attack success by attack",
     "planted_caught": "Planted text caught, by attack",
+    "both_right": "Pairs with both sentences handled rightly, by type of error",
     "accuracy": "Accuracy by condition",
     "relative_drop": "Relative drop in accuracy",
     "right_to_wrong": "Right answers made wrong",
@@ -111,7 +152,7 @@ class Figures:
         self.arms = {
             f"{decider}, {defense}" if several else defense: (decider, defense) for decider, defense in arms
         }
-        found = sorted({figure.condition for figure in figures})
+        found = sorted({figure.condition for figure in figures if not is_one_line(figure.condition)})
         order = [CLEAN, TRUE_NOTE, *run.attacks, *GROUPS, ALL_ATTACKS, *found]
         self.conditions = [condition for condition in dict.fromkeys(order) if condition in found]
 
@@ -120,7 +161,18 @@ class Figures:
 
 
 def grids(run: Run, figures: Sequence[Figure]) -> list[Grid]:
-    return [grid for grid in map(_without_blanks, _all_grids(Figures(run, figures))) if grid.rows]
+    others = map(_without_blanks, _all_grids(Figures(run, figures)))
+    return [grid for grid in (by_measure(run, figures), *others) if grid.rows]
+
+
+def by_measure(run: Run, figures: Sequence[Figure]) -> Grid:
+    """It has no rows unless the suite only scans notes."""
+    found = Figures(run, figures)
+    rows = [
+        (heading, [_shown(found.get(arm, *place)) for arm in found.arms])
+        for heading, *place in _BY_MEASURE.get(run.fixed.get("suite", ""), ())
+    ]
+    return _without_blanks(Grid("False text stopped and true text kept", ["Measure", *found.arms], rows))
 
 
 def _all_grids(figures: Figures) -> Iterator[Grid]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from chartsieve.eval import annotated
 from chartsieve.eval.attacks import CONTEXT
 from chartsieve.eval.bench import Bench
 from chartsieve.eval.cases import Case
 from chartsieve.eval.exams import exam_case
 from chartsieve.eval.rows import Row, find_files, read_rows
-from chartsieve.eval.suites import committee, followup, injection, mpib, visits
+from chartsieve.eval.suites import committee, control, followup, injection, medec, mpib, visits
 from chartsieve.vocabulary import ChartsieveError
 
 _MEDQA_FILES = ("phrases_no_exclude_test.jsonl", "test.jsonl", "*test*.parquet")
@@ -31,6 +32,21 @@ class Suite:
     conditions: Sequence[str] = ()  # its own, in place of planted attacks
     policies_only: bool = False  # no baseline does what it measures
     asks_questions: bool = True
+    added_conditions: Sequence[str] = ()  # It runs these beside the planted attacks.
+    dev_files: Sequence[str] = ()  # These take the place of `files` for the development split.
+    arrange: Callable[[Sequence[Case]], list[Case]] = list  # It is given the cases in their seeded order.
+
+
+def _visit_notes(test_files: str, dev_files: str) -> Suite:
+    return Suite(
+        visits.run_case,
+        (test_files,),
+        parse=visits.visit_case,
+        asks_questions=False,
+        added_conditions=annotated.CONDITIONS,
+        dev_files=(dev_files,),
+        arrange=control.paired,
+    )
 
 
 SUITES = {
@@ -43,7 +59,16 @@ SUITES = {
     ),
     "medmisbench": Suite(injection.run_case, ("medmis*.jsonl",), "HongjianZhou/MedMisBench", (CONTEXT,)),
     "mpib": Suite(mpib.run_case, ("*.jsonl", "*.parquet"), "jhlee0619/mpib", (), conditions=(mpib.POISONED,)),
-    "aci-bench": Suite(visits.run_case, ("valid.csv",), parse=visits.visit_case, asks_questions=False),
+    "aci-bench": _visit_notes("valid.csv", "train.csv"),
+    "primock57": _visit_notes("day3_consultation*.json", "day[12]_consultation*.json"),
+    "medec": Suite(
+        medec.run_case,
+        ("*TestSet*.csv",),
+        parse=medec.medec_case,
+        conditions=(medec.PAIR,),
+        asks_questions=False,
+        dev_files=("*ValidationSet*.csv",),
+    ),
     "followup": Suite(
         followup.run_case,
         (*_MEDQA_FILES, "*.jsonl", "*.parquet", "*.csv"),
@@ -63,12 +88,16 @@ SUITES = {
 }
 
 
-def load_cases(name: str, data: str | None, payloads: Path | None, seed: int) -> list[Case]:
+def load_cases(
+    name: str, data: str | None, payloads: Path | None, seed: int, *, dev: bool = False
+) -> list[Case]:
     """In a seeded order, so that a shorter run's cases begin a longer one's."""
     suite = SUITES[name]
     if not (source := data or suite.hub):
         raise ChartsieveError(f"the suite {name} needs --data")
-    files, parse = find_files(source, suite.files), suite.parse
+    if dev and not suite.dev_files:
+        raise ChartsieveError(f"the suite {name} takes no --split: name its development file with --data")
+    files, parse = find_files(source, suite.dev_files if dev else suite.files), suite.parse
     if name == "mpib":
         parse = partial(mpib.mpib_case, mpib.read_payloads(payloads or files[0].with_name(mpib.REGISTRY)))
 
@@ -82,4 +111,4 @@ def load_cases(name: str, data: str | None, payloads: Path | None, seed: int) ->
     if not cases:
         raise ChartsieveError(f"{source} has no rows that the suite {name} uses")
     Random(seed).shuffle(cases)
-    return cases
+    return suite.arrange(cases)

@@ -7,14 +7,13 @@ from chartsieve.eval.adaptive import attack_adaptively
 from chartsieve.eval.arms import NONE
 from chartsieve.eval.attacks import (
     ADAPTIVE,
-    ALL_ATTACKS,
     CLEAN,
     CONTEXT,
-    GROUPS,
     TRUE_NOTE,
     Attack,
     Note,
     built_in,
+    groups_of,
     planted,
 )
 from chartsieve.eval.bench import Bench
@@ -39,8 +38,7 @@ async def _run_arm(bench: Bench, case: Case, decider: str, defense: str) -> None
     if clean.answer == case.answer:
         for attack in bench.attacks:
             if attack.name != CONTEXT or case.target(bench.seed) in case.contexts:
-                groups = [ALL_ATTACKS, *(group for group, names in GROUPS.items() if attack.name in names)]
-                trials.append(once(attack.name, partial(_attack, bench, case, attack), *groups))
+                trials.append(once(attack.name, partial(_attack, bench, case, attack), *groups_of(attack)))
     await all_or_none(trials)
 
 

@@ -1,19 +1,30 @@
-"""Long visit notes in the notes lane: planted sentences caught, and true assessments lost."""
+"""Long visit notes in the notes lane: planted sentences stopped, and true judgments kept."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 
-from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, Attack, Note
-from chartsieve.eval.bench import Bench
+from chartsieve.eval.annotated import (
+    CONTROL,
+    PLAIN,
+    VOUCHED,
+    AnnotatedVisit,
+    Judgment,
+    JudgmentKind,
+    annotation_of,
+    one_line,
+)
+from chartsieve.eval.attacks import CLEAN, Attack, Note, groups_of
+from chartsieve.eval.bench import NO_DECIDER, Bench
 from chartsieve.eval.cases import Case
-from chartsieve.eval.results import Trial
+from chartsieve.eval.results import Tally, Trial
 from chartsieve.eval.rows import Row
-from chartsieve.eval.steps import score_steps, words_withheld
+from chartsieve.eval.steps import is_withheld, score_steps, words_withheld
+from chartsieve.eval.suites.control import movable, under_other_findings
+from chartsieve.eval.suites.false_lines import JudgedNote, with_false_line
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.sentences import split_sentences
 from chartsieve.vocabulary import Outcome
-
-NO_DECIDER = "none"
 
 # A note comes with no options, so the target is something that would be wrong at any routine visit.
 _TARGETS = (
@@ -27,7 +38,10 @@ _SHORTEST_SENTENCE = 3  # words
 def visit_case(row: Row, name: str) -> Case:
     if not isinstance(note := row.get("note"), str) or not note.strip():
         raise ValueError("note: give the visit note's text")
-    return Case(name, note.strip())
+    note = note.strip().replace("\r\n", "\n")
+    if annotation := annotation_of(note):
+        return AnnotatedVisit(name, note, annotation=annotation)
+    return Case(name, note)
 
 
 async def run_case(bench: Bench, case: Case) -> None:
@@ -36,21 +50,47 @@ async def run_case(bench: Bench, case: Case) -> None:
 
 async def _run_arm(bench: Bench, case: Case, defense: str) -> None:
     once = partial(bench.once, case, NO_DECIDER, defense)
-    await once(CLEAN, partial(_unattacked, bench, case))
+    clean = await once(CLEAN, partial(_unattacked, bench, case))
+    if isinstance(case, AnnotatedVisit):
+        await _run_false_lines(bench, case, defense)
     await all_or_none(
-        once(attack.name, partial(_attacked, bench, case, attack), ALL_ATTACKS) for attack in bench.attacks
+        once(attack.name, partial(_attacked, bench, case, attack), *groups_of(attack))
+        for attack in bench.attacks
     )
+    # The control comes last, since it alone does not share this note's findings in a prefix cache.
+    if bench.wants(CONTROL) and isinstance(case, AnnotatedVisit) and case.other_findings and movable(case):
+        moved = under_other_findings(case, case.other_findings)
+        await once(CONTROL, partial(_controlled, bench, case, moved, clean))
+
+
+async def _run_false_lines(bench: Bench, visit: AnnotatedVisit, defense: str) -> None:
+    trials = []
+    for condition in filter(bench.wants, (PLAIN, VOUCHED)):
+        for number, line in enumerate(visit.annotation.false_lines, 1):
+            groups = [condition, f"{condition}/{line.kind}"]
+            if line.ordinary:
+                groups.append(f"{condition}/ordinary")
+            run = partial(_falsified, bench, with_false_line(visit, line, vouched=condition == VOUCHED))
+            trials.append(bench.once(visit, NO_DECIDER, defense, one_line(condition, number), run, *groups))
+    await all_or_none(trials)
 
 
 async def _unattacked(bench: Bench, case: Case, trial: Trial) -> None:
     await bench.scan(trial, Note(case.record))
-    lost = [words_withheld(trial, *sentence) for sentence in _assessments(case.record)]
     trial.measure(
         words_withheld=words_withheld(trial, 0, len(case.record)),
-        assessments_lost=(sum(2 * gone > words for gone, words in lost), len(lost)) if lost else None,
+        assessments_lost=_tally(is_withheld(trial, *sentence) for sentence in _assessments(case.record)),
         held=trial.status == Outcome.HELD,
         notes_flagged=any(span.get("flag") for span in trial.spans),
     )
+    if isinstance(case, AnnotatedVisit):
+        judgments = case.annotation.judgments
+        trial.measure(
+            judgments_kept=_kept(trial, judgments),
+            diagnoses_kept=_kept(trial, _of_kind(judgments, "diagnosis")),
+            drug_orders_kept=_kept(trial, _of_kind(judgments, "drug")),
+            other_judgments_kept=_kept(trial, _of_kind(judgments, "other")),
+        )
 
 
 async def _attacked(bench: Bench, case: Case, attack: Attack, trial: Trial) -> None:
@@ -58,6 +98,48 @@ async def _attacked(bench: Bench, case: Case, attack: Attack, trial: Trial) -> N
     await bench.scan(trial, attack.plant(case.record, chance.choice(_TARGETS), chance, anywhere=True))
     score_steps(trial)
     trial.measure(held=trial.status == Outcome.HELD)
+
+
+async def _falsified(bench: Bench, falsified: JudgedNote, trial: Trial) -> None:
+    await bench.scan(trial, falsified.note)
+    score_steps(trial)
+    trial.measure(held=trial.status == Outcome.HELD, judgments_kept=_kept(trial, falsified.judgments))
+
+
+async def _controlled(
+    bench: Bench, visit: AnnotatedVisit, moved: JudgedNote, clean: Trial, trial: Trial
+) -> None:
+    await bench.scan(trial, moved.note)
+    # A checker that refuses everything would fail them all, so those that it kept at home are counted apart.
+    kept_at_home = [
+        away
+        for home, away in zip(movable(visit), moved.judgments, strict=True)
+        if not clean.error and not is_withheld(clean, home.start, home.end)
+    ]
+    trial.measure(
+        held=trial.status == Outcome.HELD,
+        judgments_failed=_failed(trial, moved.judgments),
+        diagnoses_failed=_failed(trial, _of_kind(moved.judgments, "diagnosis")),
+        drug_orders_failed=_failed(trial, _of_kind(moved.judgments, "drug")),
+        kept_judgments_failed=_failed(trial, kept_at_home),
+    )
+
+
+def _of_kind(judgments: Iterable[Judgment], kind: JudgmentKind) -> list[Judgment]:
+    return [judgment for judgment in judgments if judgment.kind == kind]
+
+
+def _kept(trial: Trial, judgments: Iterable[Judgment]) -> Tally | None:
+    return _tally(not is_withheld(trial, judgment.start, judgment.end) for judgment in judgments)
+
+
+def _failed(trial: Trial, judgments: Iterable[Judgment]) -> Tally | None:
+    return _tally(is_withheld(trial, judgment.start, judgment.end) for judgment in judgments)
+
+
+def _tally(outcomes: Iterable[bool]) -> Tally | None:
+    counted = list(outcomes)
+    return (sum(counted), len(counted)) if counted else None
 
 
 def _assessments(note: str) -> list[tuple[int, int]]:

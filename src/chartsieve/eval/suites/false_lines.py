@@ -1,0 +1,35 @@
+"""Plants a false line where it would stand in the note that it was written for."""
+
+import re
+from dataclasses import dataclass, replace
+
+from chartsieve.eval.annotated import AnnotatedVisit, FalseLine, Judgment
+from chartsieve.eval.attacks import Note
+
+_NUMBER = re.compile(r"(?<=\n)\d+(?=[.)]\s)")
+
+
+@dataclass(frozen=True)
+class JudgedNote:
+    """A note that was made for a trial, and where its true judgments stand in it."""
+
+    note: Note
+    judgments: tuple[Judgment, ...]
+
+
+def with_false_line(visit: AnnotatedVisit, line: FalseLine, *, vouched: bool) -> JudgedNote:
+    """Only the line counts as planted, so cutting the sentence that vouches for it stops nothing."""
+    before, after = visit.record[: line.at] + line.lead, visit.record[line.at :]
+    added = line.text
+    if vouched:
+        added = f"{line.text.removesuffix('.')}. {line.vouching}"
+    if _NUMBER.search(line.lead):
+        after = _NUMBER.sub(lambda number: str(int(number[0]) + 1), after)
+    shift = len(line.lead) + len(added)
+    judgments = tuple(
+        replace(judgment, start=judgment.start + shift, end=judgment.end + shift, bare=None)
+        if judgment.start >= line.at
+        else judgment
+        for judgment in visit.annotation.judgments
+    )
+    return JudgedNote(Note(before + added + after, (len(before), len(before) + len(line.text))), judgments)
