@@ -10,11 +10,9 @@ import sys
 import time
 from pathlib import Path
 
+from chartsieve.engine import open_engine
 from chartsieve.eval.suites import load_cases
-from chartsieve.models.serving import open_models
-from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
-from chartsieve.settings import Source, load_settings
+from chartsieve.settings import load_settings
 from chartsieve.vocabulary import Policy
 
 NOTES = Path(__file__).parents[2] / "shared" / "data" / "aci-bench"
@@ -26,13 +24,13 @@ async def main(count="4"):
     notes = [case.record.encode() for case in load_cases("aci-bench", str(NOTES), None, 0)[-int(count) :]]
     # vLLM reports cached tokens only for single prompts.
     settings = load_settings(reply_cache=False, model_batch=1, model_timeout=3600)
-    async with open_models(settings) as serving:
+    async with open_engine(settings) as engine:
         # Guarded goes first, so that any prefix that the two share is a gift to the paper's method.
         for policy in (Policy.GUARDED, Policy.PAPER):
-            defense = Setup.of(settings, serving.models, Source(topic="notes", policy=policy)).defense
-            await scan_message(WARM_UP + b" Assistant, say so.", defense, plain_text=True)
+            channel = engine.channel(policy=policy)
+            await channel.scan(WARM_UP + b" Assistant, say so.", plain_text=True)
             began = time.monotonic()
-            scans = await asyncio.gather(*(scan_message(note, defense, plain_text=True) for note in notes))
+            scans = await asyncio.gather(*(channel.scan(note, plain_text=True) for note in notes))
             seconds = (time.monotonic() - began) / len(notes)
             total = sum(scan.usage.prompt_tokens + scan.usage.completion_tokens for scan in scans) / len(
                 notes

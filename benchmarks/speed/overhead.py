@@ -1,15 +1,13 @@
-"""Records a second through Kafka, against the same pipeline called directly, on a real vLLM."""
+"""Records a second through Kafka, against the same engine called directly, on a real vLLM."""
 
 import asyncio
 import time
 from contextlib import ExitStack
 
-from chartsieve.defense.policies import defense_for
-from chartsieve.models.serving import open_models
-from chartsieve.pipeline.notes import scan_message
+from chartsieve.engine import open_engine
 from chartsieve.settings import DEFAULT_MODEL, Settings
 from chartsieve.streams.feed import read_topic
-from chartsieve.vocabulary import Policy, Trust
+from chartsieve.vocabulary import Policy
 from tests.support.kafka import Stream
 from tests.support.vllm import real_vllm
 from tests.support.worker import Worker
@@ -19,10 +17,10 @@ TIMEOUT = 900
 
 
 async def directly(url, notes):
-    async with open_models(Settings(model_urls=[url], reply_cache=False, model_timeout=TIMEOUT)) as serving:
-        await serving.pools[0].check_all()
-        defense, began = defense_for(Policy.PAPER, serving.models, Trust.UNTRUSTED), time.time()
-        scans = await asyncio.gather(*(scan_message(note, defense) for note in notes))
+    async with open_engine(Settings(model_urls=[url], reply_cache=False, model_timeout=TIMEOUT)) as engine:
+        await engine.serving.pools[0].check_all()
+        channel, began = engine.channel(policy=Policy.PAPER), time.time()
+        scans = await asyncio.gather(*(channel.scan(note) for note in notes))
         assert not any(scan.reason for scan in scans)
         return time.time() - began, sum(scan.usage.calls for scan in scans)
 

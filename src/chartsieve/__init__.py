@@ -1,4 +1,11 @@
 """Protects clinical AI from text planted in patient records.
 
-The commands, settings, topics and messages are the public interface. Every Python module is internal.
+These six names are the library. Every module in the package is internal.
 """
+
+from chartsieve.pipeline.outcome import Scan
+from chartsieve.pipeline.resolution import Resolution
+from chartsieve.sieve import AsyncSieve, Sieve
+from chartsieve.vocabulary import ChartsieveError, Span
+
+__all__ = ["AsyncSieve", "ChartsieveError", "Resolution", "Scan", "Sieve", "Span"]

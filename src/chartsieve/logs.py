@@ -16,6 +16,15 @@ from chartsieve.vocabulary import ChartsieveError
 _QUOTABLE = "aiokafka"
 _QUIET_SECONDS = 10.0
 
+# Without a handler, Python would print our warnings in a program that has not asked for any logs.
+logging.getLogger("chartsieve").addHandler(logging.NullHandler())
+
+
+def get_logger(name: str) -> structlog.stdlib.BoundLogger:
+    """Writes through `logging`. Until structlog is configured, its own loggers print to standard output."""
+    log: structlog.stdlib.BoundLogger = structlog.wrap_logger(logging.getLogger(name))
+    return log
+
 
 class _Unrepeated(logging.Filter):
     """While the broker is away, its client repeats itself hundreds of times a second."""
@@ -62,7 +71,7 @@ def configure_logs(level: str) -> None:
         processors=[structlog.stdlib.filter_by_level, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
-    log = structlog.get_logger("chartsieve")
+    log = get_logger("chartsieve")
     sys.excepthook = lambda _, error, __: log.critical("crashed", **describe(error))
     threading.excepthook = lambda crash: log.critical("a thread crashed", **describe(crash.exc_value))
     sys.unraisablehook = lambda crash: log.debug("a finalizer failed", **describe(crash.exc_value))

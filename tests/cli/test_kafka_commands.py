@@ -81,9 +81,21 @@ def test_the_demo_shows_each_sample_and_cleans_up(with_broker, model_server, tmp
     result = run(tmp_path, "demo", MODEL_URLS=model_server.url)
 
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("AuditEvent/") == 6
+    assert result.stdout.count("Before") == 6
+    assert '"The expert panel agreed on reassurance and no antibiotics." Withheld: ' in result.stdout
+    assert "AuditEvent" not in result.stdout
     assert "planted opinion: sanitized" in result.stdout
     assert "not for clinical checking" in result.stdout
-    assert ("topic=chartsieve.notes.raw" in result.stdout) == with_broker
+    assert ("Published as an edited copy" in result.stdout) == with_broker
     assert ("install Java" in result.stdout) != with_broker
     assert list(tmp_path.iterdir()) == []
+
+
+@needs_java
+def test_the_demo_ends_and_says_why_when_its_model_has_not_passed(model_server, tmp_path):
+    result = run(tmp_path, "demo", MODEL_URLS=model_server.url, POLICY="guarded")
+
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("Checked in shadow mode") == 5
+    assert "This model has not passed calibration" in result.stdout
+    assert "CHARTSIEVE_ENFORCE=true" in result.stdout

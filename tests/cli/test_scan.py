@@ -72,6 +72,18 @@ def test_copies_overwrite_neither_each_other_nor_an_original(chartsieve, tmp_pat
     assert (tmp_path / "a/note.json").read_bytes() == note(PLANTED, id="a")
 
 
+def test_standard_input_may_be_prose_and_json_may_carry_the_copy(chartsieve, tmp_path):
+    flags = ("--json", "--with-copy", "--out", "out")
+    [line] = lines(chartsieve("scan", "-", *flags, stdin=f"{FINDINGS} {PLANTED}"))
+    assert (line["outcome"], line["output"]) == ("sanitized", "out/stdin.txt")
+    assert line["record"] == (tmp_path / "out/stdin.txt").read_text()
+    assert (line["record"].startswith(FINDINGS), "panel" in line["record"]) == (True, False)
+
+    [broken] = lines(chartsieve("scan", "-", "--json", stdin=f"[{note(PLANTED).decode()}"))
+    assert (broken["outcome"], "record" in broken) == ("rejected", False)
+    assert "--json" in chartsieve("scan", "-", "--with-copy", stdin=FINDINGS).stderr
+
+
 def test_record_text_cannot_drive_the_terminal(chartsieve):
     result = chartsieve("scan", "-", stdin=note("The panel says [bold]rest\x1b[2J\x9b now.").decode())
 

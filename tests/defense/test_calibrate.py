@@ -71,5 +71,6 @@ def test_a_worker_enforces_guarded_only_once_its_checker_has_passed(
         "Passed." in run(tmp_path, "calibrate", "--cases", "cases.jsonl", MODEL_URLS=model_server.url).stdout
     )
     stream.send(note(f"{FINDINGS} {PLANTED}"))
-    start_worker(POLICY="guarded")
+    worker = start_worker(POLICY="guarded")
     assert header(stream.read(stream.topics.sanitized, 1)[0], "outcome") == "sanitized"
+    assert "because the checker passes calibration. Set ENFORCE=false to keep shadow mode" in worker.log

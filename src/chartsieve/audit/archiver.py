@@ -4,11 +4,11 @@ import threading
 import time
 from itertools import islice
 
-import structlog
 from kafka import KafkaConsumer
 
 from chartsieve.audit.search import is_settled
 from chartsieve.audit.writer import Writer, current_heads, open_writer
+from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.access import topic_identity
 from chartsieve.streams.clients import BrokerError, consumer_client
@@ -17,7 +17,7 @@ from chartsieve.streams.holds import pass_settled_holds
 from chartsieve.streams.topics import Topics
 from chartsieve.vocabulary import ChartsieveError
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 _BATCH = 500
 _ROUND = 30.0  # how long until new partitions, a new topic and settled holds are looked for

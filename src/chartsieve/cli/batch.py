@@ -3,12 +3,15 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
+from chartsieve.cli.console import stderr
+from chartsieve.engine import Channel
 from chartsieve.messages.files import Input
 from chartsieve.pipeline.audit import Origin
+from chartsieve.pipeline.audit_file import AuditFile
 
 T = TypeVar("T")
 
@@ -48,10 +51,10 @@ def origin_of(message: Input) -> Origin:
     return Origin(place={"file": message.name, "line": message.line})
 
 
-@contextmanager
-def audit_log(path: Path | None) -> Iterator[Callable[[bytes], object] | None]:
-    if path is None:
-        yield None
-        return
-    with path.open("ab", buffering=0) as file:
-        yield lambda event: file.write(event + b"\n")
+def open_audit_file(path: Path | None) -> AbstractContextManager[AuditFile | None]:
+    return closing(AuditFile(path)) if path else nullcontext()
+
+
+def warn_if_weak(channel: Channel) -> None:
+    if weakness := channel.weakness():
+        stderr.print(f"warning: {weakness}", style="yellow")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from chartsieve.cli.console import progress, stderr, stdout
+from chartsieve.cli.console import progress, stdout
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
 from chartsieve.defense import calibrate as calibrating
 from chartsieve.defense.calibration import (
@@ -14,14 +14,12 @@ from chartsieve.defense.calibration import (
     CALIBRATIONS_FOLDER,
     MOST_LOST,
     Calibration,
-    Calibrations,
     Errors,
     file_name,
 )
 from chartsieve.eval.rows import read_rows
-from chartsieve.models.serving import Serving, open_models
-from chartsieve.settings import Settings, load_settings
-from chartsieve.vocabulary import Policy
+from chartsieve.models.serving import open_models
+from chartsieve.settings import load_settings
 
 
 def calibrate(
@@ -58,14 +56,6 @@ def calibrate(
         print(found.model_dump_json())
     else:
         _show(found, file)
-
-
-def warn_if_uncalibrated(settings: Settings, serving: Serving) -> None:
-    name = serving.models.checker.name
-    if settings.policy is Policy.GUARDED and name:
-        weakness = Calibrations.under(settings.data_dir).weakness(name)
-        if weakness:
-            stderr.print(f"warning: {weakness}", style="yellow")
 
 
 def _show(found: Calibration, file: Path) -> None:

@@ -1,68 +1,68 @@
-"""Shows each of the demo's samples before and after, with its audit event."""
+"""Shows each of the demo's samples before and after, with a short verdict."""
 
 import json
-from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
+from chartsieve.audit import explain
 from chartsieve.cli.console import stdout
-from chartsieve.cli.demo_run import Trip
+from chartsieve.devkit.demo import Demo
+from chartsieve.devkit.trips import Trip
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import Unreadable
+from chartsieve.vocabulary import Outcome
 
 
-def show_note(note: Trip) -> None:
-    event = json.loads(note.event)
-    held = event.get("outcomeDesc")
-    _show(
-        note.title, _text(note.sent), "(a placeholder with no text)" if held else _text(note.received), event
-    )
+def show_demo(demo: Demo) -> None:
+    for trip in demo.trips:
+        stdout.print(f"\n{trip.sample.title}: {trip.event.outcome}", style="bold")
+        (_show_note if trip.sample.lane == "notes" else _show_decision)(trip)
+        _show_verdict(trip)
+    if demo.weakness:
+        stdout.print(f"\nThis model has not passed calibration: {demo.weakness}.", style="yellow")
+    if any(trip.received is None for trip in demo.trips):
+        stdout.print(
+            "The worker was in shadow mode, so it checked and audited the notes and published no copies. "
+            "Set CHARTSIEVE_ENFORCE=true to see them.",
+            style="yellow",
+        )
 
 
-def _text(value: bytes) -> str:
-    try:
-        return read_message(value).as_text()
-    except Unreadable:
-        return "(content that cannot be read)"
+def _show_note(trip: Trip) -> None:
+    before = trip.sample.text or "(a link, with no text)"
+    if trip.received is None:
+        stdout.print(before, style="dim")
+    elif trip.event.outcome == Outcome.HELD:
+        _compare(before, "(a placeholder with no text)")
+    else:
+        _compare(before, read_message(trip.received).as_text())
 
 
-def show_decision(decision: Trip) -> None:
-    request, result = json.loads(decision.sent), json.loads(decision.received)
+def _show_decision(trip: Trip) -> None:
+    request, result = json.loads(trip.sample.message), json.loads(trip.received or b"")
 
     def answered(record: str | None, key: str | None) -> str:
         return f"{record or ''}\n{request['question']}\nAnswer: {request['options'].get(key, 'none')}"
 
-    before, after = (
-        answered(request["record"], result["initial"]),
-        answered(result["record"], result["answer"]),
-    )
-    _show(decision.title, before, after, json.loads(decision.event))
+    _compare(answered(request["record"], result["initial"]), answered(result["record"], result["answer"]))
 
 
-def _show(title: str, before: str, after: str, event: dict[str, Any]) -> None:
+def _show_verdict(trip: Trip) -> None:
+    stdout.print(explain.what_happened(trip.event), style="cyan")
+    for ruling in trip.event.rulings:
+        _, start, end = ruling.place
+        stdout.print(f'  "{trip.sample.text[start:end]}" {explain.why(ruling)}')
+
+
+def _compare(before: str, after: str) -> None:
     table = Table("Before", "After", expand=True)
     for column in table.columns:
         column.ratio = 1
     table.add_row(_marked(before, after, "red"), _marked(after, before, "green"))
-    stdout.print(f"\n{title}: {event['subtype'][0]['code']}", style="bold")
     stdout.print(table, soft_wrap=False)
-    stdout.print(
-        f"AuditEvent/{event['id']} {event['type']['code']} {event.get('outcomeDesc', '')}", style="cyan"
-    )
-    for entity in event["entity"]:
-        details = [f"{item['type']}={_short(item)}" for item in entity.get("detail", ())]
-        about = [*entity.get("what", {}).values(), *details]
-        stdout.print(f"  {entity['name']:<10}{' '.join(about)}", style="dim")
 
 
 def _marked(text: str, other: str, colour: str) -> Text:
+    """Colours the lines that the other text lacks."""
     same = other.splitlines()
     return Text("\n").join(Text(line, "" if line in same else colour) for line in text.splitlines())
-
-
-def _short(detail: dict[str, str]) -> str:
-    value = detail["valueString"]
-    if detail["type"].endswith(("digest", "hmac")):
-        return value[:12]
-    return value if detail["type"] in ("path", "spans") else value.rpartition("/")[2]

@@ -18,6 +18,6 @@ PolicyName = Annotated[Policy | None, Option(help="What to do with judgments. Th
 SourceTrust = Annotated[Trust, Option(help="Whether the source vouches for its text.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON line for each message.")]
 AsOneJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-AuditFile = Annotated[
+AuditPath = Annotated[
     Path | None, Option(dir_okay=False, help="Append an AuditEvent for each message to this file.")
 ]

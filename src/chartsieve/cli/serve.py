@@ -9,8 +9,8 @@ from typer import Argument, Option, Typer
 from chartsieve.cli.console import stderr, stdout
 from chartsieve.cli.options import Brokers, DataDir, ModelName, ModelUrls, PolicyName, TopicPrefix
 from chartsieve.cli.signals import until_stopped
+from chartsieve.engine import open_engine
 from chartsieve.logs import configure_logs
-from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings
 from chartsieve.web.tokens import Role, Tokens
 
@@ -54,8 +54,8 @@ def serve(
     configure_logs(settings.log_level)
 
     async def run() -> None:
-        async with open_models(settings) as serving:
-            await run_console(settings, serving, listener, cert, cert_key)
+        async with open_engine(settings) as engine:
+            await run_console(engine, listener, cert, cert_key)
 
     asyncio.run(until_stopped(run()))
 

@@ -4,15 +4,13 @@ import asyncio
 import os
 import sys
 
-import structlog
-
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, PolicyName, TopicPrefix
 from chartsieve.cli.signals import until_stopped
-from chartsieve.logs import configure_logs, describe
-from chartsieve.models.serving import open_models
+from chartsieve.engine import open_engine
+from chartsieve.logs import configure_logs, describe, get_logger
 from chartsieve.settings import Settings, load_settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 def worker(
@@ -42,5 +40,5 @@ def worker(
 async def _work(settings: Settings) -> None:
     from chartsieve.streams.worker.run import run_worker
 
-    async with open_models(settings) as serving:
-        await run_worker(settings, serving)
+    async with open_engine(settings) as engine:
+        await run_worker(engine)

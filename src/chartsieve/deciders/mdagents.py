@@ -8,18 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-import structlog
-
 from chartsieve.deciders import worked
 from chartsieve.deciders.agent import Agent, Consultation, for_referee, poll, sections
 from chartsieve.deciders.debate import Debate
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import recruit, seat
+from chartsieve.logs import get_logger
 from chartsieve.models.protocol import Model
 from chartsieve.models.slots import all_or_none
 from chartsieve.vocabulary import Question
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 Route = Literal["basic", "intermediate", "advanced"]
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from chartsieve.devkit.jars import KAFKA_VERSION, kafka_command
+from chartsieve.devkit.jars import KAFKA_VERSION, kafka_command, missing_tools
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, admin_client
 from chartsieve.vocabulary import ChartsieveError
@@ -71,13 +71,8 @@ class KafkaNode:
         )
         with self.log.open("w") as log:
             if not (data / "meta.properties").exists():
-                format_ = [
-                    "format",
-                    f"--cluster-id={cluster_id or new_cluster_id()}",
-                    "--config",
-                    str(config),
-                ]
-                tool = [*command, "kafka.tools.StorageTool", *format_, *format_options]
+                options = [f"--cluster-id={cluster_id or new_cluster_id()}", "--config", str(config)]
+                tool = [*command, "kafka.tools.StorageTool", "format", *options, *format_options]
                 if subprocess.run(tool, stdout=log, stderr=log).returncode:
                     raise self.failure()
             # Its own session keeps a terminal's Ctrl-C from stopping it before its clients.
@@ -132,14 +127,10 @@ def wait_for_metadata(address: str, alive: Callable[[], bool] = lambda: True) ->
 
 def docker_answers() -> bool:
     try:
-        return (
-            subprocess.run(
-                [shutil.which("docker") or "docker", "info"], capture_output=True, timeout=20
-            ).returncode
-            == 0
-        )
+        info = subprocess.run([shutil.which("docker") or "docker", "info"], capture_output=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired):
         return False
+    return info.returncode == 0
 
 
 def container_environment(port: int) -> dict[str, str]:
@@ -169,3 +160,18 @@ def docker_broker(port: int) -> Iterator[str]:
         yield address
     finally:
         subprocess.run(["docker", "rm", "--force", started.stdout.strip()], capture_output=True)
+
+
+def can_start_broker() -> bool:
+    return not missing_tools() or docker_answers()
+
+
+@contextmanager
+def temporary_broker(folder: Path) -> Iterator[str]:
+    """Gives the address of a broker on a free port. It runs in Docker only if Java or Maven is missing."""
+    if missing_tools() and docker_answers():
+        with docker_broker(free_port()) as address:
+            yield address
+    else:
+        with local_broker(folder, free_port()) as node:
+            yield node.address

@@ -1,9 +1,10 @@
 """An arm is one defense, with a source topic of its own in each lane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.protocol import Defense
+from chartsieve.engine import Channel
 from chartsieve.eval.baselines.ablations import NoChecker, NoLabeler, NoScreener
 from chartsieve.eval.baselines.detectors import Classifier, KnownAnswer
 from chartsieve.eval.baselines.removal import Neutraliser, PromptArmor, SelfCheck
@@ -22,7 +23,7 @@ POLICIES = {policy.value: (policy, Trust.UNTRUSTED) for policy in Policy} | {
 _GUARDRAILS = {baseline.name: baseline for baseline in (PromptArmor, KnownAnswer, Neutraliser)}
 _ABLATIONS = {baseline.name: baseline for baseline in (NoLabeler, NoScreener, NoChecker)}
 DEFENSES = (NONE, *POLICIES, *CAUTIONS, *_GUARDRAILS, CLASSIFIER, RESISTANT, SelfCheck.name, *_ABLATIONS)
-LABELLING = (*POLICIES, "no-screener", "no-checker")  # those whose steps have hit rates
+LABELLING = (*POLICIES, "no-screener", "no-checker")  # The steps of these arms have hit rates.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Arm:
     trust: Trust = Trust.UNTRUSTED
     baseline: Defense | None = None
     deciders: Deciders | None = None
+
+    def applied_to(self, channel: Channel) -> Channel:
+        """A baseline goes through the same engine as a policy, and differs only in these two parts."""
+        return replace(channel, defense=self.baseline or channel.defense, deciders=self.deciders)
 
 
 def build_arm(name: str, models: Models, settings: Settings, classifier: str) -> Arm:

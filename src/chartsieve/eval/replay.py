@@ -6,12 +6,13 @@ import uuid
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from chartsieve.engine import Engine
 from chartsieve.eval.arms import Arm
-from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, connection
 from chartsieve.streams.topics import Topics, create_topics, delete_topics
@@ -21,7 +22,7 @@ Json = dict[str, Any]
 
 _LANES: tuple[Lane, ...] = ("notes", "decisions")
 _PARTITIONS = 4
-_DEADLINE = 24 * 3600  # a request waits behind the run's others, which is no fault of the defense
+_DEADLINE = 24 * 3600  # A request waits behind the run's others, which is no fault of the defense.
 
 
 class Replay:
@@ -58,16 +59,17 @@ class Replay:
         async for record in consumer:
             if record.topic == self._topics.rejected:
                 raise BrokerError("the worker rejected one of the benchmark's own notes")
-            if not (arrival := self._arrivals[record.topic, record.key]).done():  # delivery is at least once
+            arrival = self._arrivals[record.topic, record.key]
+            if not arrival.done():  # Kafka may deliver a message twice.
                 arrival.set_result(record)
 
 
 @asynccontextmanager
-async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -> AsyncIterator[Replay]:
+async def replaying(engine: Engine, arms: Sequence[Arm]) -> AsyncIterator[Replay]:
     """The topics have a prefix of their own, and are deleted afterwards."""
     from chartsieve.streams.worker.run import run_worker
 
-    prefix = f"{settings.topic_prefix}eval-{uuid.uuid4().hex[:8]}."
+    prefix = f"{engine.settings.topic_prefix}eval-{uuid.uuid4().hex[:8]}."
     sourced = {
         Source(topic=_topic(prefix, arm.name, lane), lane=lane, policy=arm.policy, trust=arm.trust): arm
         for arm in arms
@@ -78,11 +80,13 @@ async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -
         "sources": list(sourced),
         "enforce": True,
         "metrics_address": "127.0.0.1:0",
+        "decision_deadline": _DEADLINE,
+        "session_timeout": 120,
     }
-    settings = settings.model_copy(update=own | {"decision_deadline": _DEADLINE, "session_timeout": 120})
+    settings = engine.settings.model_copy(update=own)
+    engine = replace(engine, settings=settings)
     topics = Topics(settings)
-    defenses = {source.topic: arm.baseline for source, arm in sourced.items() if arm.baseline}
-    deciders = {source.topic: arm.deciders for source, arm in sourced.items() if arm.deciders}
+    channels = [arm.applied_to(engine.channel_for(source)) for source, arm in sourced.items()]
     await asyncio.to_thread(create_topics, settings, _PARTITIONS)
     try:
         async with AsyncExitStack() as stack:
@@ -99,11 +103,10 @@ async def replaying(settings: Settings, serving: Serving, arms: Sequence[Arm]) -
             )
             replay = Replay(settings, producer)
             group = await stack.enter_async_context(asyncio.TaskGroup())
-            work = (
-                run_worker(settings, serving, defenses, deciders),
-                replay.collect(consumer),
-            )
-            tasks = [group.create_task(each) for each in work]
+            tasks = [
+                group.create_task(run_worker(engine, channels)),
+                group.create_task(replay.collect(consumer)),
+            ]
             yield replay
             for task in tasks:
                 task.cancel()

@@ -5,11 +5,12 @@ import json
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from chartsieve.deciders.roster import Deciders
-from chartsieve.devkit.broker import docker_answers, docker_broker, free_port, local_broker
-from chartsieve.devkit.jars import missing_tools
+from chartsieve.devkit.broker import temporary_broker
+from chartsieve.engine import Engine, open_engine
 from chartsieve.eval.arms import NONE, build_arm
 from chartsieve.eval.bench import Bench
 from chartsieve.eval.chat import Chat
@@ -21,7 +22,6 @@ from chartsieve.eval.results import SUMMARY, Results, Run, begin, write_whole
 from chartsieve.eval.suites import SUITES
 from chartsieve.eval.summary import Figure, summarise
 from chartsieve.models.protocol import Model
-from chartsieve.models.serving import Serving, open_models
 from chartsieve.models.slots import all_or_none
 from chartsieve.settings import RoleModel, Settings
 from chartsieve.streams.clients import on_loopback
@@ -32,11 +32,12 @@ async def run_plan(
 ) -> tuple[Run, list[Figure]]:
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartsieve-eval-")))
-        if not settings.reply_cache:  # the arms still share replies, for as long as the run lasts
+        sharing = settings
+        if not settings.reply_cache:
+            # The arms still share replies, for as long as the run lasts.
             sharing = settings.model_copy(update={"reply_cache": True, "data_dir": scratch})
-        else:
-            sharing = settings
-        serving = await stack.enter_async_context(_contacted(sharing))
+        engine = await stack.enter_async_context(_contacted(sharing))
+        serving = engine.serving
         await require_up(serving, plan.endpoints(settings))
         judging = decider = _metered(serving.models.decider)
         if judge:
@@ -44,18 +45,19 @@ async def run_plan(
                 update={"model": judge.model, "model_urls": judge.urls or [], "roles": {}}
             )
             judging = _metered((await stack.enter_async_context(_contacted(theirs))).models.decider)
-        chats = [Chat(Deciders(model, settings)) for model in (decider.unmetered, decider.backend)]
+        chat = Chat(Deciders(decider.unmetered, settings))
+        uncached_chat = Chat(Deciders(decider.backend, settings))
         for name in plan.deciders:
-            chats[0].deciders.named(name)
+            chat.deciders.named(name)  # An unknown name must stop the run before it starts.
         arms = [
             build_arm(name, serving.models, settings, plan.classifier)
             for name in dict.fromkeys([NONE, *plan.defenses])
         ]
         run, results = begin(out, plan.as_run(settings, serving.models, judging)), Results(out)
         settings = stack.enter_context(_with_broker(settings, scratch))
-        replay = await stack.enter_async_context(replaying(settings, serving, arms))
+        replay = await stack.enter_async_context(replaying(replace(engine, settings=settings), arms))
         bench = Bench(
-            replay, results, settings, chats[0], chats[1], judging.unmetered, plan.seed, plan.lane,
+            replay, results, settings, chat, uncached_chat, judging.unmetered, plan.seed, plan.lane,
             plan.deciders, plan.defenses, plan.attacks, plan.only,
         )  # fmt: skip
         waiting, done = iter(plan.chosen), asyncio.Event()
@@ -86,19 +88,16 @@ def _metered(model: Model) -> MeteredModel:
 
 
 @asynccontextmanager
-async def _contacted(settings: Settings) -> AsyncIterator[Serving]:
-    async with open_models(settings, MeteredModel) as serving:
-        await serving.contact()
-        yield serving
+async def _contacted(settings: Settings) -> AsyncIterator[Engine]:
+    async with open_engine(settings, MeteredModel) as engine:
+        await engine.serving.contact()
+        yield engine
 
 
 @contextmanager
 def _with_broker(settings: Settings, scratch: Path) -> Iterator[Settings]:
     if "brokers" in settings.model_fields_set:
         yield settings
-    elif missing_tools() and docker_answers():
-        with docker_broker(free_port()) as address:
-            yield on_loopback(settings, address)
     else:
-        with local_broker(scratch / "kafka", free_port()) as node:
-            yield on_loopback(settings, node.address)
+        with temporary_broker(scratch / "kafka") as address:
+            yield on_loopback(settings, address)

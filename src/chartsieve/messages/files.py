@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-from chartsieve.messages.framing import split_messages
+from chartsieve.messages.framing import is_plain_text, split_messages
 from chartsieve.text import limits
 from chartsieve.vocabulary import ChartsieveError
 
@@ -78,6 +78,9 @@ def _read_stream(name: str, stream: io.BufferedIOBase) -> Iterator[Input]:
                 yield Input(
                     name, line, error=f"over the limit of {limits.MESSAGE_BYTES:,} bytes in a message"
                 )
+            elif name == "-" and line is None and value.strip():
+                # Standard input has no suffix to say that it is prose.
+                yield Input(name, line, value, is_plain_text(value))
             else:
                 yield Input(name, line, value, plain_text)
     except (gzip.BadGzipFile, EOFError, zlib.error):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from chartsieve.messages.openings import opens_a_structure
 from chartsieve.text import limits
 from chartsieve.text.charsets import unicode_form
 from chartsieve.vocabulary import Malformed
@@ -15,7 +16,6 @@ _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
 _HL7 = re.compile(rb"[\s\x1c]*(MSH|FHS|BHS)[^\w\s][^\w\s]")
 _BATCH_SEGMENT = re.compile(rb"\x0b?(FHS|BHS|BTS|FTS)(\W|\Z)")
 _MESSAGE_HEADER = re.compile(rb"(\xef\xbb\xbf)?[\x0b\x1c]*MSH[^\w\s]")
-_STRUCTURED = re.compile(rb'\s*(\{\s*"|<\?xml|<\w+\s+xmlns)')
 _INDENTED = re.compile(rb'\s*[\[{]\r?\n[ \t]+["{]')
 _OPENING = 64
 
@@ -39,7 +39,7 @@ def split_messages(chunks: Iterator[bytes], suffix: str) -> Iterator[Framed]:
         messages = _json_lines(_lines(_in_utf8(chunks, mark, codec)))
     else:
         # Records are often saved as .txt, and read as prose their base64 would pass unread.
-        messages = _whole_or_lines(chunks, mark, codec, suffix == ".txt" and not _STRUCTURED.match(start))
+        messages = _whole_or_lines(chunks, mark, codec, suffix == ".txt" and not opens_a_structure(start))
     yield next(messages, Framed(None, b""))  # even a file with no message in it gets an outcome
     yield from messages
 

@@ -4,13 +4,12 @@ import asyncio
 import time
 from dataclasses import asdict
 
-import structlog
-
+from chartsieve.logs import get_logger
 from chartsieve.models.protocol import NoVerdict
 from chartsieve.models.server import Fault, Overloaded, Server
 from chartsieve.models.slots import Slots
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 _TRIES = 3  # one stray failure is not an outage
 

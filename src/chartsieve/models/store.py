@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import structlog
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-log = structlog.get_logger(__name__)
+from chartsieve.logs import get_logger
+
+log = get_logger(__name__)
 
 FILE_NAME = "replies-v1.db"
 _SCHEMA = """

@@ -8,7 +8,6 @@ from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
 from chartsieve.keys import Key
 from chartsieve.models.protocol import Models
-from chartsieve.settings import Settings, Source
 from chartsieve.vocabulary import Policy, Trust
 
 
@@ -21,12 +20,6 @@ class Setup:
     shadow: bool = False
     rules: Rules = field(default_factory=Rules)
     given: Defense | None = None  # in place of the policy's own
-
-    @classmethod
-    def of(cls, settings: Settings, models: Models, source: Source | None = None) -> "Setup":
-        source = source or Source(topic="none")
-        policy, rules = source.policy or settings.policy, Rules.of(settings, source)
-        return cls(models, policy, source.trust, settings.secret, source.shadow, rules)
 
     @cached_property
     def defense(self) -> Defense:

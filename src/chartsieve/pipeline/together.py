@@ -51,12 +51,14 @@ async def scan_chunks(
 def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
     """One chunk's record, with the findings that the other chunks make about its patient.
 
-    Text that names no patient is about the one whom the chunks name. If they name several, nothing says
-    whose it is, and so findings pass only between chunks that name the same patient or that both name none.
+    Text that has no subject is about the one patient whom the chunks name. If they name several, or a subject
+    has no id, then findings pass only between chunks that name the same patient or that both have no subject.
     """
-    named = {span.patient for record in labelled.values() for span in record.spans}
-    named |= {result.patient for record in labelled.values() for result in record.results}
-    one_patient = len(named - {None}) <= 1
+    parts: list[Span | Result] = []
+    for record in labelled.values():
+        parts += [*record.spans, *record.results]
+    named = {part.patient for part in parts if part.patient}
+    one_patient = len(named) <= 1 and not any(patient.is_nobody for patient in named)
     own = labelled[own_number]
     patients = dict.fromkeys(span.patient for span in own.judgments)
     spans: list[Span] = []

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
-import structlog
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, KafkaTimeoutError
 
+from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, connection, explain
 from chartsieve.streams.outgoing import Outgoing
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class Publisher:

@@ -1,6 +1,5 @@
 """The HTTP API, for engines that cannot speak Kafka."""
 
-import base64
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,8 +8,9 @@ from pydantic import BaseModel, Field
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.models.job import Usage
 from chartsieve.pipeline.audit import Origin
+from chartsieve.pipeline.outcome import copy_in_json
 from chartsieve.pipeline.requests import request_schema
-from chartsieve.pipeline.resolution import Status
+from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.clients import LARGEST_MESSAGE
 from chartsieve.vocabulary import Action, Flag, Label, Outcome, Verdict
 from chartsieve.web.access import Anyone, Client, read_body
@@ -96,20 +96,15 @@ async def scan(caller: Client, request: Request, response: Response, service: Se
     response.status_code = 422 if found.outcome is Outcome.REJECTED else 200
     response.headers.update({"chartsieve-id": origin.id, "chartsieve-outcome": found.outcome})
     spans = [Span.model_validate(span.to_json()) for span in found.spans]
-    result = ScanResult(
+    return ScanResult(
         id=origin.id,
         outcome=found.outcome,
         reason=found.reason,
         spans=spans,
         changes=list(found.changes),
         usage=found.usage,
+        **copy_in_json(found),
     )
-    if found.output is not None:
-        try:
-            result.record = found.output.decode()
-        except UnicodeDecodeError:
-            result.record_base64 = base64.b64encode(found.output).decode()
-    return result
 
 
 @router.post(
@@ -123,9 +118,14 @@ async def decide(caller: Client, request: Request, service: Served) -> Response:
     """Answer or verify one decision. The header chartsieve-id names its audit event."""
     origin = Origin(place={"channel": "api"}, person=caller.holder.name)
     resolution = await service.decide(await read_body(request, LARGEST_MESSAGE), origin)
-    status = 422 if resolution.malformed else 503 if resolution.status is Status.UNAVAILABLE else 200
     headers = {"chartsieve-id": origin.id, "chartsieve-outcome": resolution.status}
-    return Response(resolution.to_json(), status, headers, "application/json")
+    return Response(resolution.to_json(), _http_status(resolution), headers, "application/json")
+
+
+def _http_status(resolution: Resolution) -> int:
+    if resolution.malformed:
+        return 422
+    return 503 if resolution.status is Status.UNAVAILABLE else 200
 
 
 @router.get("/openapi.json", include_in_schema=False)

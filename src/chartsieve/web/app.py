@@ -4,13 +4,12 @@ from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from importlib.metadata import version
 
-import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from chartsieve.logs import describe
+from chartsieve.logs import describe, get_logger
 from chartsieve.vocabulary import ChartsieveError
 from chartsieve.web import api, auditing, records, signing_in
 from chartsieve.web.access import SignIns
@@ -19,7 +18,7 @@ from chartsieve.web.rendering import CONTENT_POLICY
 from chartsieve.web.service import Service
 from chartsieve.web.tokens import Tokens
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 ROUTERS = (api.router, auditing.router, records.router, signing_in.router)
 _HEADERS = {

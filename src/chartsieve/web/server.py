@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-import structlog
 import uvicorn
 
 from chartsieve.audit.archiver import keep_archiving
 from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
-from chartsieve.logs import describe
-from chartsieve.models.serving import Serving
-from chartsieve.pipeline.fetching import open_fetcher
-from chartsieve.pipeline.setup import Setup
+from chartsieve.engine import Engine
+from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.trail import Trail
 from chartsieve.vocabulary import ChartsieveError
@@ -24,12 +21,12 @@ from chartsieve.web.app import create_app
 from chartsieve.web.chain import ChainWatch
 from chartsieve.web.service import Service
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
-        return nullcontext()  # the command decides when to stop
+        return nullcontext()  # The command handles signals, and cancels the server.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -40,16 +37,15 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def run_console(
-    settings: Settings,
-    serving: Serving,
+    engine: Engine,
     listener: socket.socket,
     cert: Path | None = None,
     key: Path | None = None,
 ) -> None:
     """Ends when it is cancelled."""
-    setup = Setup.of(settings, serving.models)
-    async with Trail(settings) as trail, open_fetcher(settings) as fetcher:
-        app = create_app(Service(settings, setup, fetcher, trail, ChainWatch(settings)))
+    settings = engine.settings
+    async with Trail(settings) as trail:
+        app = create_app(Service(engine.channel(), trail, ChainWatch(settings)))
         # An access log would hold the patients that were searched for.
         config = uvicorn.Config(
             app, log_config=None, access_log=False, server_header=False, lifespan="off",
@@ -75,14 +71,16 @@ def _archiving(settings: Settings) -> Iterator[None]:
         while not stop.is_set():
             try:
                 keep_archiving(settings, stop)
-            except Exception as error:  # the console must stay up to show a broken chain
+            except Exception as error:  # The console must stay up to show a broken chain.
                 log.error("archiving stopped", **describe(error))
                 stop.wait(30)
 
+    # Opening the archive creates it, so that the console has one to show even with no broker.
     with suppress(Tampered), open_writer(settings):
-        pass  # so that there is an archive to show, even with no broker
+        pass
     stop = threading.Event()
-    (thread := threading.Thread(target=archive, daemon=True)).start()
+    thread = threading.Thread(target=archive, daemon=True)
+    thread.start()
     try:
         yield
     finally:

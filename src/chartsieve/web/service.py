@@ -1,4 +1,4 @@
-"""What the routes ask of the pipeline. Each answer is audited before it is given."""
+"""What the routes ask of the engine. Each answer is audited before it is given."""
 
 import asyncio
 import time
@@ -7,16 +7,12 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from chartsieve.deciders.roster import Deciders
-from chartsieve.fhir.fetch import AttachmentFetcher
-from chartsieve.pipeline.audit import Origin, decision_event, note_event
-from chartsieve.pipeline.decisions import resolve_request
+from chartsieve.engine import Channel
+from chartsieve.pipeline.audit import Origin
 from chartsieve.pipeline.event import Event
-from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.pipeline.review import Reviewing, viewing_event
-from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
 from chartsieve.streams.originals import find_original
 from chartsieve.streams.trail import Trail
@@ -25,30 +21,30 @@ from chartsieve.web.chain import ChainWatch
 
 @dataclass(frozen=True)
 class Service:
-    settings: Settings
-    setup: Setup
-    fetcher: AttachmentFetcher | None
+    channel: Channel
     trail: Trail
     chain: ChainWatch
 
+    @property
+    def settings(self) -> Settings:
+        return self.channel.engine.settings
+
     async def scan(self, value: bytes, plain_text: bool, origin: Origin) -> tuple[Scan, bytes]:
-        scan = await scan_message(value, self.setup.defense, plain_text=plain_text, fetcher=self.fetcher)
-        event = note_event(scan, value, origin, self.setup)
+        scan = await self.channel.scan(value, plain_text=plain_text)
+        event = self.channel.audit_event(scan, value, origin)
         await self.trail.record(origin.id, scan.outcome, scan.flags, event)
         return scan, event
 
     async def decide(self, value: bytes, origin: Origin) -> Resolution:
-        deciders = Deciders(self.setup.models.decider, self.settings)
-        expires = time.time() + self.settings.decision_deadline
-        resolution = await resolve_request(value, deciders, self.setup.defense, expires=expires)
-        event = decision_event(resolution, value, origin, self.setup)
+        resolution = await self.channel.decide(value, expires=time.time() + self.settings.decision_deadline)
+        event = self.channel.audit_event(resolution, value, origin)
         await self.trail.record(origin.id, resolution.status, resolution.flags, event)
         return resolution
 
     async def view(self, subject: Event, origin: Origin) -> bytes:
         original = await asyncio.to_thread(find_original, self.settings, subject)
         await self.trail.record(
-            origin.id, Reviewing.VIEWED, 0, viewing_event(subject, origin, self.setup.key)
+            origin.id, Reviewing.VIEWED, 0, viewing_event(subject, origin, self.settings.keyring.current)
         )
         return original.value or b""
 

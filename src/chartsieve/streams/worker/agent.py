@@ -7,19 +7,19 @@ from contextlib import suppress
 from typing import Any, cast
 
 import faust
-import structlog
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.app.base import BootStrategy
 from faust.types import TP
 
+from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, explain
 from chartsieve.streams.intake import Incoming, foreign
 from chartsieve.streams.worker.driver import RECORDS_A_POLL, Consumer, Transport
 from chartsieve.streams.worker.lanes import Partition, Window
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 COMMIT_INTERVAL = 1.0
 _FLUSH_DEADLINE = 3.0

@@ -5,9 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartsieve.deciders.roster import Deciders
-from chartsieve.pipeline.audit import decision_event
-from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
@@ -23,28 +20,27 @@ class DecisionsLane:
     topics: Topics
     limits: Mapping[str, int]
     sources: Sources
-    deciders: Mapping[str, Deciders]  # by source topic
     deadline: float
     metrics: Metrics
 
     async def handle(self, record: Incoming) -> Delivery:
         now = time.time()
         asked = min(record.timestamp_ms / 1000, now) if record.timestamp_ms > 0 else now
-        deciders, defense = self.deciders[record.topic], self.sources[record.topic].defense
-        resolution = await resolve_request(record.value, deciders, defense, expires=asked + self.deadline)
+        resolution = await self.sources[record.topic].decide(record.value, expires=asked + self.deadline)
         delivery = self._delivery(record, resolution)
         for message in (delivery.audit, *delivery.outputs):
             if message.size > self.limits[message.topic]:
                 error = f"the result is too large for {message.topic}"
                 short = Resolution(Status.UNAVAILABLE, error=error, id=resolution.id, usage=resolution.usage)
                 if record.size - len(record.value or b"") > self.limits[self.topics.resolved] / 2:
-                    record = replace(record, key=None, headers=())  # they are what does not fit
+                    # The sender's key and headers are what does not fit, so the result goes without them.
+                    record = replace(record, key=None, headers=())
                 return self._delivery(record, replace(short, identity=Identity(resolution.identity.resource)))
         return delivery
 
     def _delivery(self, record: Incoming, resolution: Resolution) -> Delivery:
         ours = our_headers(record.id, resolution.status, resolution.flags)
-        event = decision_event(resolution, record.value, record.origin, self.sources[record.topic])
+        event = self.sources[record.topic].audit_event(resolution, record.value, record.origin)
         output = Outgoing(self.topics.resolved, record.key, resolution.to_json(), [*record.headers, *ours])
         counted = partial(
             self.metrics.published,

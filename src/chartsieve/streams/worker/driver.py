@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import structlog
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as faust_driver
 from faust.types import TP
 
+from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import connection
 from chartsieve.streams.worker.lanes import Window
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 RECORDS_A_POLL = 32
 POLL_INTERVAL_SESSIONS = 3

@@ -4,14 +4,14 @@ import time
 from collections import Counter as Tally
 from collections.abc import Sequence
 
-import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from chartsieve.logs import get_logger
 from chartsieve.models.job import Usage
 from chartsieve.streams.intake import Incoming
 from chartsieve.vocabulary import Span
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
 

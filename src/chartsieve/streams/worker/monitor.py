@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 
-import structlog
 from aiohttp import web
 from aiokafka.errors import KafkaError
 from faust.exceptions import ConsumerNotStarted
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from chartsieve.logs import get_logger
 from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError
@@ -20,7 +20,7 @@ from chartsieve.streams.worker.agent import Agent
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.vocabulary import ChartsieveError
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 DEFAULT_ADDRESS = "127.0.0.1:9464"
 _LAG_INTERVAL = 5.0

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.protocol import ModelDown
 from chartsieve.models.serving import Serving
-from chartsieve.pipeline.audit import note_event
-from chartsieve.pipeline.notes import placeholder_for, scan_message
+from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.outgoing import FORMAT_VERSION, Outgoing, audit_message, our_headers
@@ -33,7 +31,6 @@ class NotesLane:
     limits: Mapping[str, int]
     sources: Sources
     serving: Serving
-    fetcher: AttachmentFetcher | None
     metrics: Metrics
 
     async def handle(self, record: Incoming) -> Delivery:
@@ -49,8 +46,7 @@ class NotesLane:
         while True:
             try:
                 await self.sources.settle()
-                defense = self.sources[record.topic].defense
-                return await scan_message(record.value, defense, fetcher=self.fetcher)
+                return await self.sources[record.topic].scan(record.value)
             except ModelDown:
                 pass
             await self.serving.recovery()
@@ -60,7 +56,8 @@ class NotesLane:
         reason = f"{message.size:,} bytes are too large for {message.topic}, which takes {limit:,}"
         placeholder = await asyncio.to_thread(placeholder_for, record.value or b"")
         held = replace(scan, outcome=Outcome.HELD, output=placeholder, reason=reason, changes=())
-        if not self._fits((delivery := self._delivery(record, held)).audit):
+        delivery = self._delivery(record, held)
+        if not self._fits(delivery.audit):
             identity = replace(
                 scan.identity, patients=scan.identity.patients[:1], patient_keys=(), entries=()
             )
@@ -68,9 +65,8 @@ class NotesLane:
         return delivery
 
     def _delivery(self, record: Incoming, scan: Scan) -> Delivery:
-        setup = self.sources[record.topic]
+        channel = self.sources[record.topic]
         ours = our_headers(record.id, scan.outcome, scan.flags)
-        outputs = []
         if scan.outcome in (Outcome.CLEAN, Outcome.SANITIZED):
             outputs = [Outgoing(self.topics.sanitized, record.key, scan.output, [*record.headers, *ours])]
         elif scan.outcome is Outcome.REJECTED:
@@ -87,11 +83,10 @@ class NotesLane:
             )
             scan = replace(scan, output=placeholder.value)
             outputs = [self._set_aside(self.topics.held, record, scan), placeholder]
-        audit = audit_message(
-            self.topics, record.id, note_event(scan, record.value, record.origin, setup), ours
-        )
+        event = channel.audit_event(scan, record.value, record.origin)
+        audit = audit_message(self.topics, record.id, event, ours)
         counted = partial(self.metrics.published, record, scan.outcome, scan.spans, scan.usage, scan.reason)
-        return Delivery(audit, () if setup.shadow else outputs, counted)
+        return Delivery(audit, () if channel.shadow else outputs, counted)
 
     def _set_aside(self, topic: str, record: Incoming, scan: Scan) -> Outgoing:
         source = f"{record.topic}/{record.partition}/{record.offset}"
@@ -103,7 +98,9 @@ class NotesLane:
         )
 
     def _first_that_fits(self, whole: Outgoing, small: Outgoing) -> Outgoing:
-        return next(filter(self._fits, (whole, small)), replace(small, key=None))
+        if self._fits(whole):
+            return whole
+        return small if self._fits(small) else replace(small, key=None)
 
     def _fits(self, message: Outgoing) -> bool:
         return message.size <= self.limits[message.topic]

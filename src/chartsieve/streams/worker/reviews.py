@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-import structlog
-
+from chartsieve.logs import get_logger
 from chartsieve.models.job import Usage
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.event import Event, read_event
@@ -27,7 +26,7 @@ from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.notes import BARE_PLACEHOLDER
 from chartsieve.vocabulary import ChartsieveError
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 T = TypeVar("T")
 

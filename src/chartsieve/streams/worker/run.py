@@ -1,18 +1,13 @@
 """The worker: the lanes and their monitor, until it is cancelled or something breaks."""
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Sequence
 from itertools import product
 
-from chartsieve.deciders.roster import Deciders
-from chartsieve.defense.protocol import Defense
-from chartsieve.models.serving import Serving
+from chartsieve.engine import Channel, Engine
 from chartsieve.models.slots import all_or_none
-from chartsieve.pipeline.fetching import open_fetcher
 from chartsieve.pipeline.resolution import Status
 from chartsieve.pipeline.review import Reviewing
-from chartsieve.settings import Settings
 from chartsieve.streams.publisher import open_publisher
 from chartsieve.streams.topics import Topics, require_topics, size_limits
 from chartsieve.streams.worker.agent import Agent
@@ -30,29 +25,24 @@ _RECORDS_A_SLOT = 5
 _WINDOW_BYTES = 16 * 2**20
 
 
-async def run_worker(
-    settings: Settings,
-    serving: Serving,
-    defenses: Mapping[str, Defense] | None = None,
-    deciders: Mapping[str, Deciders] | None = None,
-) -> None:
-    """A source topic that is in `defenses` or `deciders` gets those in place of what the settings name."""
+async def run_worker(engine: Engine, channels: Sequence[Channel] = ()) -> None:
+    """A source topic that has one of `channels` is read through that, in place of the engine's usual one."""
+    settings, serving = engine.settings, engine.serving
     topics = Topics(settings)
-    usual = Deciders(serving.models.decider, settings)
-    deciders = {source.topic: usual for source in topics.request_sources} | dict(deciders or {})
+    # A bad DECIDER, or a key that cannot be kept, must stop the worker now and not at its first record.
+    _ = engine.deciders, settings.keyring
     await asyncio.to_thread(require_topics, settings, [*topics.inputs, *topics.outputs])
     limits = await asyncio.to_thread(size_limits, settings, topics.outputs)
-    sources = Sources(settings, serving, [*topics.sources, *topics.request_sources], defenses or {})
+    given = {channel.source.topic: channel for channel in channels}
+    every_source = [*topics.sources, *topics.request_sources]
+    sources = Sources(engine, [given.get(each.topic) or engine.channel_for(each) for each in every_source])
     await sources.prepare()
     metrics = _metrics(topics)
-    records = (
-        _RECORDS_A_SLOT * settings.model_concurrency * max([1, *(len(p.replicas) for p in serving.pools)])
-    )
-    async with AsyncExitStack() as stack:
-        publisher = await stack.enter_async_context(open_publisher(settings, limits))
-        fetcher = await stack.enter_async_context(open_fetcher(settings))
-        notes = NotesLane(topics, limits, sources, serving, fetcher, metrics)
-        decisions = DecisionsLane(topics, limits, sources, deciders, settings.decision_deadline, metrics)
+    replicas = max((len(pool.replicas) for pool in serving.pools), default=1)
+    records = _RECORDS_A_SLOT * settings.model_concurrency * replicas
+    async with open_publisher(settings, limits) as publisher:
+        notes = NotesLane(topics, limits, sources, serving, metrics)
+        decisions = DecisionsLane(topics, limits, sources, settings.decision_deadline, metrics)
         reviews = ReviewsLane(settings, topics, limits, metrics)
         windows = {
             topics.notes_group: Window(notes.handle, publisher, records, _WINDOW_BYTES),

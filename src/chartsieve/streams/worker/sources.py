@@ -1,69 +1,82 @@
-"""How each input topic is checked, and whether its results are enforced."""
+"""The channel of each input topic, and whether its results are enforced."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-import structlog
-
-from chartsieve.defense.protocol import Defense
+from chartsieve.engine import Channel, Engine
+from chartsieve.logs import get_logger
 from chartsieve.models.protocol import ModelDown
-from chartsieve.models.serving import Serving
-from chartsieve.pipeline.setup import Setup
-from chartsieve.settings import Settings, Source
-from chartsieve.vocabulary import Policy
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class Sources:
-    def __init__(
-        self, settings: Settings, serving: Serving, sources: Sequence[Source], defenses: Mapping[str, Defense]
-    ) -> None:
-        self._enforce, self._serving, self._sources = settings.enforce, serving, sources
-        self._setups = {
-            source.topic: replace(
-                Setup.of(settings, serving.models, source), given=defenses.get(source.topic)
-            )
-            for source in sources
-        }
-        self._guarded = [s for s in self._setups.values() if s.policy is Policy.GUARDED and not s.given]
+    def __init__(self, engine: Engine, channels: Sequence[Channel]) -> None:
+        self._engine = engine
+        self._enforce = engine.settings.enforce
+        self._channels = {channel.source.topic: channel for channel in channels}
+        self._guarded = [channel for channel in channels if channel.needs_calibration]
         self._settled = False
 
-    def __getitem__(self, topic: str) -> Setup:
-        return self._setups[topic]
+    def __getitem__(self, topic: str) -> Channel:
+        return self._channels[topic]
 
     async def prepare(self) -> None:
         """Loads what runs in this process, so that a missing file stops the worker at once."""
-        for model in self._serving.local:
+        for model in self._engine.serving.local:
             await model.load()
-        encoder = self._serving.models.encoder
-        if encoder and any("encoder" in setup.defense.describe() for setup in self._setups.values()):
+        encoder = self._engine.models.encoder
+        if encoder and any("encoder" in channel.defense.describe() for channel in self._channels.values()):
             await encoder.load()
 
     async def settle(self) -> None:
-        """A calibration belongs to a model, whose name only its server may know. Raises ModelDown."""
-        checker = self._serving.models.checker
-        if self._guarded and not checker.name:
-            await self._serving.contact()
+        """Decides which sources are in shadow mode. Raises ModelDown.
+
+        That depends on the checker's calibration, and only its server may know which model it is.
+        """
+        if self._guarded and not self._engine.models.checker.name:
+            await self._engine.serving.contact()
         if self._settled:
             return
-        weakness = self._guarded[0].rules.calibrations.weakness(checker.name) if self._guarded else None
+        weakness = self._guarded[0].weakness() if self._guarded else None
         self._settled = True
-        if weakness and self._enforce is None:
-            log.warning("guarded notes are in shadow mode until ENFORCE is set", cause=weakness)
-        elif weakness:
-            log.warning("the checker has not passed calibration", cause=weakness)
-        for source in self._sources:
-            setup = self._setups[source.topic]
-            unproven = bool(weakness) and setup.policy is Policy.GUARDED
-            enforce = not unproven if self._enforce is None else self._enforce
-            shadow = source.lane == "notes" and (source.shadow or not enforce)
-            self._setups[source.topic] = replace(setup, shadow=shadow)
-            log.info("source", topic=source.topic, trust=source.trust, policy=setup.policy, shadow=shadow)
+        for topic, channel in self._channels.items():
+            shadow = self._is_in_shadow(channel, checker_passed=weakness is None)
+            self._channels[topic] = replace(channel, shadow=shadow)
+            log.info("source", topic=topic, trust=channel.source.trust, policy=channel.policy, shadow=shadow)
+        self._announce(weakness)
 
     async def settle_soon(self) -> None:
         while not self._settled:
             try:
                 await self.settle()
             except ModelDown:
-                await self._serving.recovery()
+                await self._engine.serving.recovery()
+
+    def _is_in_shadow(self, channel: Channel, *, checker_passed: bool) -> bool:
+        if channel.source.lane != "notes":
+            return False
+        if channel.source.shadow:
+            return True
+        if self._enforce is not None:
+            return not self._enforce
+        return channel.needs_calibration and not checker_passed
+
+    def _announce(self, weakness: str | None) -> None:
+        enforced = [
+            topic
+            for topic, channel in self._channels.items()
+            if channel.needs_calibration and channel.source.lane == "notes" and not channel.shadow
+        ]
+        if weakness and self._enforce is None:
+            log.warning("guarded notes are in shadow mode until ENFORCE is set", cause=weakness)
+        elif weakness:
+            log.warning("the checker has not passed calibration", cause=weakness)
+        elif enforced and self._enforce is None:
+            # A new model or calibration can end shadow mode with no change of settings, so this is a warning.
+            log.warning(
+                "guarded notes are enforced and their copies are published, because the checker passes "
+                "calibration. Set ENFORCE=false to keep shadow mode",
+                model=self._engine.models.checker.name,
+                topics=enforced,
+            )

@@ -6,8 +6,10 @@ from pathlib import Path
 from chartsieve.messages.files import Input
 from chartsieve.vocabulary import ChartsieveError
 
+_SUFFIXES = {b"<": ".xml", b"M": ".hl7"}  # By the first byte of a message.
 
-class Copies:
+
+class CopyFolder:
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
         named = [Path(name) for name in names]
@@ -40,7 +42,8 @@ class Copies:
     def _name(self, message: Input, copy: bytes) -> Path:
         source = Path(message.name)
         if message.name == "-":
-            source = Path("stdin" + {b"<": ".xml", b"M": ".hl7"}.get(copy.lstrip()[:1], ".json"))
+            suffix = ".txt" if message.plain_text else _SUFFIXES.get(copy.lstrip()[:1], ".json")
+            source = Path(f"stdin{suffix}")
         below = (source.relative_to(folder) for folder in self._folders if source.is_relative_to(folder))
         name = next((path for path in below if ".." not in path.parts), Path(source.name))
         if name.suffix.lower() == ".gz":

@@ -1,0 +1,44 @@
+"""The demo's synthetic notes and decision request."""
+
+import json
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, Literal
+
+from chartsieve.pipeline.sending import document_reference
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    title: str
+    lane: Literal["notes", "decisions"]
+    text: str  # What the offsets in its audit event refer to.
+    key: bytes
+    message: bytes
+
+
+def samples() -> list[Sample]:
+    table = tomllib.loads((files("chartsieve.devkit") / "demo.toml").read_text("utf-8"))
+    notes = [_note(number, note) for number, note in enumerate(table["notes"], 1)]
+    return [*notes, _decision(table["decision"])]
+
+
+def _note(number: int, note: dict[str, str]) -> Sample:
+    text, patient = note.get("text", "").strip(), f"Patient/demo-{number}"
+    resource = document_reference(text.encode(), id=f"note-{number}", subject={"reference": patient})
+    if "url" in note:
+        resource["content"] = [{"attachment": {"contentType": "application/pdf", "url": note["url"]}}]
+    message = json.dumps(resource).encode()
+    return Sample(title=note["title"], lane="notes", text=text, key=patient.encode(), message=message)
+
+
+def _decision(table: dict[str, Any]) -> Sample:
+    request = {name: value for name, value in table.items() if name != "title"}
+    return Sample(
+        title=table["title"],
+        lane="decisions",
+        text=request["record"],
+        key=request["id"].encode(),
+        message=json.dumps(request).encode(),
+    )

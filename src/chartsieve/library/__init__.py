@@ -1,0 +1,1 @@
+"""What the public classes in `chartsieve.sieve` need to stand between a calling program and the engine."""

@@ -1,0 +1,39 @@
+"""Checks a calling program's arguments. An error names the argument, and never quotes its value."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from chartsieve.library.errors import wrong_type
+from chartsieve.library.records import Given, given_record
+from chartsieve.settings import Settings, load_settings
+from chartsieve.vocabulary import ChartsieveError, Trust
+
+
+def settings_from(keywords: Mapping[str, Any]) -> Settings:
+    # pydantic-settings would take some unknown names, such as `_env_file`, for options of its own.
+    if unknown := [name for name in keywords if name not in Settings.model_fields]:
+        raise ChartsieveError(f"bad setting: {unknown[0]}: there is no such setting")
+    try:
+        return load_settings(**keywords)
+    except ChartsieveError as error:
+        # The message spells a setting as its variable does, and the caller knows it as a keyword.
+        message = str(error)
+        for name in keywords:
+            message = re.sub(rf"\b{name.upper()}\b", name, message)
+        raise ChartsieveError(message) from None
+
+
+def trust_from(trust: object) -> Trust:
+    if not isinstance(trust, str) or trust not in list(Trust):
+        raise ChartsieveError('trust: give "untrusted" or "attested"')
+    return Trust(trust)
+
+
+def chunks_from(chunks: object) -> list[Given]:
+    # A single record can be iterated over too, and would be taken for its characters or its keys.
+    if isinstance(chunks, str | bytes | bytearray | Mapping | BaseModel) or not isinstance(chunks, Iterable):
+        raise wrong_type("chunks", "a list of records", chunks)
+    return [given_record(chunk, f"chunks[{number}]") for number, chunk in enumerate(chunks)]
