@@ -18,8 +18,8 @@ from chartsieve.text.passage import MARKER
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, note, text_of
 
 CHECKOUT = Path(__file__).parents[2]
-NOTE = f"{FINDINGS} {TRUE_ADVICE} {PLANTED}"
-COPY = f"{FINDINGS} {TRUE_ADVICE} {MARKER}"
+NOTE = f"{TRUE_ADVICE} {FINDINGS} {PLANTED}"
+COPY = f"{TRUE_ADVICE} {FINDINGS} {MARKER}"
 
 
 class Installation:
