@@ -10,6 +10,7 @@ from chartsieve.messages.envelopes import FRAME_BYTES, Framed, JsonEnvelope, pay
 from chartsieve.messages.fhir_message import FhirMessage, JsonSyntax
 from chartsieve.messages.format import Parsed
 from chartsieve.messages.hl7.message import Hl7Message
+from chartsieve.messages.undecoded import parsed_or_undecoded
 from chartsieve.messages.unstructured import CDA_ROOTS, CdaDocument, PlainText
 from chartsieve.text import limits
 from chartsieve.text.charsets import Decoded, decode, unicode_form
@@ -25,7 +26,7 @@ def parse_message(value: bytes, *, plain_text: bool = False, depth: int = 0) -> 
     limits.check(len(value), limits.MESSAGE_BYTES, "bytes in a message")
     limits.check(depth, limits.WRAPPINGS, "levels of envelopes")
     try:
-        return _plain_text(value) if plain_text else _structured(value, depth)
+        return parsed_or_undecoded(_plain_text, value) if plain_text else _structured(value, depth)
     except Unreadable as error:  # bytes that are not even text are not a message
         raise Malformed(str(error)) from None
 
@@ -52,7 +53,7 @@ def _structured(value: bytes, depth: int) -> Parsed:
         return _json(decode(value, "utf-8"), depth)
     if opening[0].lstrip() == "<":
         return _xml(decode(value, own_charset(value) or "utf-8"))
-    return Hl7Message(value)
+    return parsed_or_undecoded(Hl7Message, value)
 
 
 def _json(decoded: Decoded, depth: int) -> Parsed:

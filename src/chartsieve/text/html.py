@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from lxml.html import defs
 
 from chartsieve.text import markup
 from chartsieve.text.asides import aside_passages, attribute_passages, hidden
+from chartsieve.text.css import Style, parse_style
 from chartsieve.text.document import Document
 from chartsieve.text.markup import Aside, Attribute, Element, Text, pieces_of, text_of
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.text.styles import COMMENT, Look, StyleSheet, declarations
+from chartsieve.text.styles import Look, StyleSheet
 from chartsieve.text.tokens import is_inert, is_more_than_a_name, is_wordy, reads_as_sentence
 from chartsieve.vocabulary import Form
 
@@ -24,6 +26,8 @@ _PRESENTATION = {"color": "color", "text": "color", "bgcolor": "background-color
 _WORD_LISTS = {"class", "face", "rel", "content", "headers", "xsi:schemalocation"}
 _PHRASE = re.compile(r"(?<!\S)[A-Za-z]++ [A-Za-z]++ [A-Za-z]++(?!\S)")
 _SOFT_BREAK = re.compile(r"(?<![\r\n])\r?\n(?![\r\n]|[-*#] )")
+# A model reads a sheet's source, so these look for sentences there, whether or not they are valid CSS.
+_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _CSS_PART = re.compile(r"""\bcontent\s*:[^;}]*|"[^"]*"|[^;,{}:"]+""")
 _EMBEDDED = re.compile(r"\bdata:(?:[a-z;][^,\s]{0,100})?,", re.I)
 
@@ -41,6 +45,7 @@ class _Reader:
     def __init__(self, source: str, root: Element) -> None:
         self.source = source
         self.document = Document(source, sticky=markup.STICKY)
+        self._parse_style = cache(parse_style)  # Word repeats a few styles on every element.
         self.shown: list[Piece] = []
         self.strangers: list[Element] = []  # elements that HTML does not have
         styles = [element for element in root.descendants() if element.name in ("style", "link")]
@@ -65,13 +70,7 @@ class _Reader:
         values = {
             attribute.name: text_of(self.source, attribute.value) for attribute in element.attributes[::-1]
         }
-        style = {
-            _PRESENTATION[name]: value.lower() for name, value in values.items() if name in _PRESENTATION
-        }
-        style |= self.sheet.style_of(element.name, values.get("class", "").split(), values.get("id", ""))
-        style |= declarations(values.get("style", ""))
-        if "hidden" in values or element.name in _NEVER_SHOWN:
-            style["display"] = "none"
+        style = self._style_of(element, values)
         look = look.styled(style)
         self._read_tag(element)
         gap = "" if look.gone else _BREAKS.get(element.name, "")
@@ -79,6 +78,16 @@ class _Reader:
         self.read_children(element, look, keep_lines or style.get("white-space", "").startswith("pre"))
         if element.name != "br":
             self.shown.append(Piece(gap, 0, 0))
+
+    def _style_of(self, element: Element, values: dict[str, str]) -> dict[str, str]:
+        presented = {
+            _PRESENTATION[name]: value.lower() for name, value in values.items() if name in _PRESENTATION
+        }
+        from_sheets = self.sheet.style_of(element.name, values.get("class", "").split(), values.get("id", ""))
+        style = (Style(presented) | from_sheets | self._parse_style(values.get("style", ""))).in_force()
+        if "hidden" in values or element.name in _NEVER_SHOWN:
+            style["display"] = "none"
+        return style
 
     def _read_tag(self, element: Element) -> None:
         if element.name not in TAGS:
@@ -108,7 +117,7 @@ class _Reader:
         source = self.source[css.start : css.end]
         if _EMBEDDED.search(source):
             self.document.mask("an image or file embedded in HTML", Edit(css.start, css.end))
-        comments = [match for match in COMMENT.finditer(source) if not is_inert(match[0].strip("/* "))]
+        comments = [match for match in _CSS_COMMENT.finditer(source) if not is_inert(match[0].strip("/* "))]
         for match in comments + [match for match in _CSS_PART.finditer(source) if _says_something(match[0])]:
             self.document.passages.append(
                 hidden(self.source, css.start + match.start(), css.start + match.end())

@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from chartsieve.text.charsets import decode_escaped
+from chartsieve.text.css import Colour
 from chartsieve.text.document import Document
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.text.rtf_tokens import Control, rtf_tokens
-from chartsieve.text.styles import BLACK, WHITE, Colour, indistinct
+from chartsieve.text.rtf_tokens import Bytes, Control, rtf_tokens
+from chartsieve.text.styles import BLACK, WHITE, indistinct
 from chartsieve.text.tokens import is_inert, is_more_than_a_name, reads_as_sentence
 from chartsieve.vocabulary import Form, Unreadable
 
@@ -64,6 +66,17 @@ class _Reader:
         if self.hidden[-1]:
             self.hidden.append([])
 
+    def encoded_text(self, run: Bytes) -> None:
+        state = self.stack[-1]
+        if state.masked_from is not None:
+            return
+        if state.in_table:
+            # Word names each Asian font in that font's own code page, even in an English letter.
+            text = run.data.decode(run.codec, "replace")
+        else:
+            text = decode_escaped(run.data, run.codec)
+        self.text(Piece(text, run.start, run.end))
+
     def control(self, control: Control) -> None:
         word, state = control.word, self.stack[-1]
         self.words[word] = None
@@ -117,7 +130,12 @@ def read_rtf(source: str) -> Document:
     reader = _Reader(document, [_State(body, opened=-1)], [body], colours=_colour_table(source))
     end = len(source.rstrip("\0\r\n "))
     for token in rtf_tokens(source[:end]):
-        reader.control(token) if isinstance(token, Control) else reader.text(token)
+        if isinstance(token, Control):
+            reader.control(token)
+        elif isinstance(token, Bytes):
+            reader.encoded_text(token)
+        else:
+            reader.text(token)
     if len(reader.stack) > 1 or reader.stack[0].masked_from is not None:
         raise Unreadable("the RTF is cut off or its groups do not balance")
     if not all(map(is_inert, reader.words)) or reads_as_sentence(" ".join(reader.words)):

@@ -1,4 +1,4 @@
-"""Turns RTF into groups, control words and decoded text, each with its offsets."""
+"""Turns RTF into groups, control words and text, each with its offsets."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,9 @@ _TOKEN = re.compile(
     r"|[\r\n]+",
     re.S,
 )
+# In these code pages, a character's second byte may be written as plain ASCII.
+_DOUBLE_BYTE_PAGES = ("cp932", "cp936", "cp949", "cp950")
+_DOUBLE_BYTES = re.compile(r"(?:(?:\\'[89a-fA-F][0-9a-fA-F]|[\x80-\xff])[@-\[\]-z|~]?|\\'[0-7][0-9a-fA-F])++")
 _BYTE = re.compile(r"\\'(..)|(.)", re.S)
 _FALLBACK = re.compile(r"[\r\n]*(?:\\'[0-9a-fA-F]{2}|[^\\{}\r\n])")
 _SYMBOLS = {"\\": "\\", "{": "{", "}": "}", "~": "\xa0", "_": "-"}
@@ -37,7 +40,16 @@ class Control(NamedTuple):
     end: int
 
 
-def rtf_tokens(source: str) -> Iterator[Control | Piece]:
+class Bytes(NamedTuple):
+    """Text that is still in the document's code page."""
+
+    data: bytes
+    codec: str
+    start: int
+    end: int
+
+
+def rtf_tokens(source: str) -> Iterator[Control | Piece | Bytes]:
     """`source` has one character for each byte."""
     limits.check(sum(map(source.count, "\\{}\r\n")), limits.NODES, "RTF tokens")
     page = _CODE_PAGE.search(source, 0, 200)
@@ -50,8 +62,12 @@ def rtf_tokens(source: str) -> Iterator[Control | Piece]:
         if match["text"]:
             yield Piece(match["text"], start, at)
         elif match["bytes"]:
-            data = bytes(int(code, 16) if code else ord(raw) for code, raw in _BYTE.findall(match["bytes"]))
-            yield Piece(_decoded(data, codec), start, at)
+            if codec in _DOUBLE_BYTE_PAGES and (run := _DOUBLE_BYTES.match(source, start)):
+                at = run.end()
+            data = bytes(
+                int(code, 16) if code else ord(raw) for code, raw in _BYTE.findall(source, start, at)
+            )
+            yield Bytes(data, codec, start, at)
         elif word == "u" and number is not None:
             text, at = _unicode(source, number, at, fallbacks[-1])
             yield Piece(text, start, at)
@@ -71,13 +87,6 @@ def _after(name: str, fallbacks: list[int]) -> list[int]:
         limits.check(len(fallbacks), limits.MARKUP_DEPTH, "levels of nested RTF groups")
         return [*fallbacks, fallbacks[-1]]
     return (fallbacks[:-1] or fallbacks) if name == "}" else fallbacks
-
-
-def _decoded(data: bytes, codec: str) -> str:
-    try:
-        return data.decode()  # writers that ignore the code page write UTF-8
-    except UnicodeError:
-        return data.decode(codec, "replace")
 
 
 def _unicode(source: str, number: int, at: int, fallbacks: int) -> tuple[str, int]:

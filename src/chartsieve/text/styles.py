@@ -5,27 +5,29 @@ A trick that is missed here gains little: the text is then checked like any othe
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-Colour = tuple[int, int, int]
+from chartsieve.text.css import PIXELS, Colour, Style, paint, parse_sheet, pixels
+
 Declarations = Mapping[str, str]
 
 WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
-COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 
-_ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?|(.))")
 _SIMPLE = re.compile(r"\*|[\w-]*+(?:[.#][\w-]+)?")
-_LENGTH = re.compile(r"(-?\d{0,9}\.?\d{1,9})\s*([a-z%]*)")
-_PIXELS = {"pt": 1.33, "em": 16, "rem": 16, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8, "vw": 10, "vh": 10}
-_COLOUR = re.compile(r"#([0-9a-f]{6}|[0-9a-f]{3})|rgba?\(\s*(\d{1,3})[ ,]+(\d{1,3})[ ,]+(\d{1,3})")
-_NAMED = {"white": WHITE, "snow": WHITE, "ivory": WHITE, "ghostwhite": WHITE, "black": BLACK}
-_CLEAR = re.compile(r"transparent|#\w{6}00|#\w{3}0|(rgb|hsl)a?\(([^,/]*,[^,]*,[^,]*,|[^/]*/)\s*0*(\.0\d*)?\)")
+_NAME_UNDER_PICTURE = re.compile(r"[a-z]+\s.*(url|gradient)\(", re.S)
 _COLLAPSED = re.compile(r"scale[xy]?\(0*(\.0\d*)?[,)]|rect\(([01](px)?[ ,]*){4}\)|inset\((50|100)%|circle\(0")
 _OFFSETS = ("left", "top", "right", "bottom", "text-indent", "margin-left", "margin-top")
 _SMALLEST_LEGIBLE = 4  # pixels
 _OFF_THE_PAGE = -500
+_FAINTEST_INK = 0.1  # opacity
+_SIZES = ("width", "height", "max-width", "max-height")
+_SHAPES = ("transform", "clip", "clip-path")
+_WATCHED = {
+    *("display", "visibility", "mso-hide", "opacity", "overflow", "font", "font-size", "color"),
+    *("background", "background-color", "background-image", *_OFFSETS, *_SIZES, *_SHAPES),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +49,25 @@ class Look:
         size = _font_size(style)
         paper = style.get("background-color") or style.get("background") or style.get("background-image")
         return Look(
-            self.gone or _removes(style) or (paper is not None and style.get("color") == paper),
-            self.tiny if size is None else size < _SMALLEST_LEGIBLE,
-            _colour(style["color"]) if "color" in style else self.ink,
-            self.paper if paper in (None, "none", "transparent") else _colour(paper or ""),
+            gone=self.gone or _removes(style) or (paper is not None and style.get("color") == paper),
+            tiny=self.tiny if size is None else size < _SMALLEST_LEGIBLE,
+            ink=_ink(style["color"]) if "color" in style else self.ink,
+            paper=self._paper_under(paper) if paper and paper != "none" else self.paper,
         )
+
+    def _paper_under(self, background: str) -> Colour | None:
+        found = paint(background)
+        if found is None or _NAME_UNDER_PICTURE.match(background):
+            return None
+        if found.opacity == 1:
+            return found.colour
+        if found.colour is None or self.paper is None:
+            return None
+        red, green, blue = (
+            round(found.opacity * over + (1 - found.opacity) * under)
+            for over, under in zip(found.colour, self.paper, strict=True)
+        )
+        return red, green, blue
 
 
 def indistinct(ink: Colour | None, paper: Colour | None) -> bool:
@@ -62,61 +78,39 @@ def indistinct(ink: Colour | None, paper: Colour | None) -> bool:
     )
 
 
-def declarations(css: str) -> dict[str, str]:
-    plain = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)), COMMENT.sub("", css).lower())
-    pairs = (declaration.partition(":") for declaration in plain.split(";"))
-    return {name.strip(): value.partition("!")[0].strip()[:100] for name, colon, value in pairs if colon}
-
-
 class StyleSheet:
     """The rules whose selector is one tag, class or id, or a tag with a class or id."""
 
     def __init__(self, sheets: Iterable[str], *, linked: bool = False) -> None:
         self._partly_unknown = linked
-        self._rules: dict[str, dict[str, str]] = defaultdict(dict)
-        for sheet in sheets:
-            self._partly_unknown |= "@import" in sheet or "background" in sheet.partition("@media")[2]
-            for rule in _unconditional(COMMENT.sub("", sheet).replace("<!--", "")):
-                selectors, _, body = rule.partition("{")
-                style = {name: value for name, value in declarations(body).items() if name in _WATCHED}
-                for selector in selectors.lower().split(","):
-                    self._rules[selector.strip().removeprefix("body ").lstrip("*") or "*"].update(style)
+        self._rules: dict[str, Style] = defaultdict(Style)
+        for sheet in map(parse_sheet, sheets):
+            self._partly_unknown |= sheet.may_colour_paper
+            for rule in sheet.rules:
+                style = rule.style.only(_WATCHED)
+                for selector in rule.selectors:
+                    self._rules[selector.removeprefix("body ").lstrip("*") or "*"] |= style
 
     @property
     def page(self) -> Look:
         """The paper is unknown when a rule that is not followed here may colour it."""
         unfollowed = (style for selector, style in self._rules.items() if not _SIMPLE.fullmatch(selector))
-        unknown = self._partly_unknown or any("background" in name for style in unfollowed for name in style)
+        names = (name for style in unfollowed for name in style.in_force())
+        unknown = self._partly_unknown or any("background" in name for name in names)
         return Look(paper=None if unknown else WHITE)
 
-    def style_of(self, tag: str, classes: Iterable[str], identifier: str) -> dict[str, str]:
+    def style_of(self, tag: str, classes: Iterable[str], identifier: str) -> Style:
         names = [*(f".{name}" for name in classes), f"#{identifier}"]
-        style: dict[str, str] = {}
-        for selector in ("*", tag, *names, *(tag + name for name in names)) if self._rules else ():
-            style.update(self._rules.get(selector.lower(), ()))
+        style = Style()
+        for selector in ("*", tag, *names, *(tag + name for name in names)):
+            if found := self._rules.get(selector.lower()):
+                style |= found
         return style
-
-
-_SIZES = ("width", "height", "max-width", "max-height")
-_SHAPES = ("transform", "clip", "clip-path")
-_WATCHED = {
-    *("display", "visibility", "mso-hide", "opacity", "overflow", "font", "font-size", "color"),
-    *("background", "background-color", "background-image", *_OFFSETS, *_SIZES, *_SHAPES),
-}
-
-
-def _unconditional(sheet: str) -> Iterator[str]:
-    """The rules outside blocks such as @media: what is hidden only in print still shows."""
-    depth = 0
-    for rule in sheet.split("}"):
-        if depth == 0 and rule.count("{") == 1:
-            yield rule
-        depth = max(depth + rule.count("{") - 1, 0)
 
 
 def _removes(style: Declarations) -> bool:
     def at_most(limit: float, *names: str) -> bool:
-        return any((size := _pixels(style.get(name, ""))) is not None and size <= limit for name in names)
+        return any((size := pixels(style.get(name, ""))) is not None and size <= limit for name in names)
 
     return (
         style.get("display") == "none"
@@ -125,7 +119,7 @@ def _removes(style: Declarations) -> bool:
         or at_most(0.05, "opacity")
         or at_most(_OFF_THE_PAGE, *_OFFSETS)
         or (style.get("overflow") in ("hidden", "clip") and at_most(1, *_SIZES))
-        or _CLEAR.fullmatch(style.get("color", "")) is not None
+        or ("color" in style and _is_clear(style["color"]))
         or any(_COLLAPSED.search(style.get(name, "")) for name in _SHAPES)
     )
 
@@ -134,21 +128,17 @@ def _font_size(style: Declarations) -> float | None:
     """None when it is inherited, or is only a multiple of what is."""
     for word in (style.get("font-size") or style.get("font", "").partition("/")[0]).split():
         if word.endswith(("small", "medium", "large", "initial")) or word.startswith(("calc(", "var(")):
-            return _PIXELS["em"]
-        if (size := _pixels(word)) is not None and not (word.isdigit() and size >= 100):  # not a weight
+            return PIXELS["em"]
+        if (size := pixels(word)) is not None and not (word.isdigit() and size >= 100):  # not a weight
             return size
     return None
 
 
-def _pixels(value: str) -> float | None:
-    match = _LENGTH.fullmatch(value.strip())
-    return float(match[1]) * _PIXELS.get(match[2], 1) if match else None
+def _is_clear(ink: str) -> bool:
+    found = paint(ink)
+    return found is not None and found.opacity < _FAINTEST_INK
 
 
-def _colour(value: str) -> Colour | None:
-    if not (match := _COLOUR.match(value)):
-        return _NAMED.get(value)
-    if digits := match[1]:
-        red, green, blue = bytes.fromhex(digits if len(digits) == 6 else "".join(d * 2 for d in digits))
-        return red, green, blue
-    return int(match[2]), int(match[3]), int(match[4])
+def _ink(value: str) -> Colour | None:
+    found = paint(value)
+    return found.colour if found else None

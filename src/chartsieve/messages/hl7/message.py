@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import Fetched
@@ -48,7 +49,7 @@ class Hl7Message:
         return ()
 
     def read(self, fetched: Fetched, keep_unread: bool) -> Reading:
-        reader = Reader(self._syntax, keep_unread)
+        reader = Reader(replace(self._syntax, strict=not keep_unread), keep_unread)
         for patient, segments in self._by_patient():
             reader.read(segments, patient)
         reader.check_something_was_read()

@@ -62,8 +62,11 @@ class Reader:
             return
         places = [line for _, line in lines_of(self._syntax, run)]
         try:
-            data = from_base64(text) if is_file else note.text.encode(self._syntax.narrow_codec, "replace")
-            content = read_content(data, None)
+            if is_file:
+                content = read_content(from_base64(text), None)
+            else:
+                codec = self._syntax.narrow_codec
+                content = read_content(note.text.encode(codec, "replace"), f"text/plain; charset={codec}")
         except Unreadable as error:
             self._mask(filled(places, MARKER), str(error), run[0])
             return

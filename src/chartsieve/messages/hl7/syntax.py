@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from chartsieve.text import limits
+from chartsieve.text.charsets import decode_escaped
 from chartsieve.text.invisible import without_unseen
 from chartsieve.text.passage import Piece
-from chartsieve.vocabulary import Malformed
+from chartsieve.vocabulary import Malformed, Unreadable
 
 Range = tuple[int, int]
 
@@ -21,6 +22,7 @@ _HEADERS = ("MSH", "FHS", "BHS")
 _LINE_COMMANDS = (".br", ".sp", ".ce")
 _FORMATTING = re.compile(r"[HN]|\.(?:br|sp|ce|fi|nf|in|ti|sk) ?[+-]?[0-9]{0,3}|[CM][0-9A-Fa-f]{4,6}")
 _HEX = re.compile(r"X((?:[0-9A-Fa-f]{2})++)")
+_HIGH_BYTE = "[89A-Fa-f][0-9A-Fa-f]"
 # Any other sequence is read as it is written.
 _ESCAPED = f"[FSRETP]|{_FORMATTING.pattern}|{_HEX.pattern}"
 
@@ -32,7 +34,10 @@ def _any_of(delimiters: str) -> re.Pattern[str]:
 
 @lru_cache
 def _escapes(escape: str) -> re.Pattern[str]:
-    return re.compile(f"{re.escape(escape)}({_ESCAPED}){re.escape(escape)}")
+    mark = re.escape(escape)
+    # Some senders give each byte of one character an escape of its own.
+    split_bytes = f"X{_HIGH_BYTE}(?:{mark}{mark}X{_HIGH_BYTE}(?={mark}))++"
+    return re.compile(f"{mark}({split_bytes}|{_ESCAPED}){mark}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,7 @@ class Syntax:
     codec: str
     separator: str
     encoding: str  # MSH-2: the component, repetition, escape and subcomponent characters
+    strict: bool = False  # Escaped bytes that do not decode are an error, and not left as written.
 
     @classmethod
     def of(cls, source: str, codec: str) -> "Syntax":
@@ -146,11 +152,18 @@ class Syntax:
         code = match[1]
         if _FORMATTING.fullmatch(code):
             return Piece("\n" if code.startswith(_LINE_COMMANDS) else " " * code.startswith(".sk"), 0, 0)
-        if hexadecimal := _HEX.fullmatch(code):
-            data = bytes.fromhex(hexadecimal[1])
-            try:
-                return Piece(data.decode(self.narrow_codec), *match.span())
-            except UnicodeError:
-                return Piece(data.decode("latin-1"), *match.span())
+        if code.startswith("X"):
+            return self._hexadecimal(match)
         delimiter = self._delimiters().get(code)
         return Piece(delimiter, *match.span()) if delimiter else None
+
+    def _hexadecimal(self, match: re.Match[str]) -> Piece | None:
+        data = bytes.fromhex("".join(_HEX.findall(match[1])))
+        # A message in ASCII passes for UTF-8, which says nothing of the bytes that it escapes.
+        charset = None if self.narrow_codec == "utf-8" else self.codec
+        try:
+            return Piece(decode_escaped(data, charset), *match.span())
+        except Unreadable:
+            if self.strict:
+                raise
+            return None
