@@ -9,6 +9,8 @@ from chartsieve.vocabulary import ChartsieveError, Label
 
 Scores = dict[str, float]
 
+QUANTIZED = ", int8"  # This ends the `scoring` of a model that runs in 8-bit integers.
+
 
 @dataclass(frozen=True, slots=True)
 class Prompt:

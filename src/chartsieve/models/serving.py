@@ -10,8 +10,8 @@ from typing import get_args
 import aiohttp
 
 from chartsieve.models.cache import CachedModel
+from chartsieve.models.embedded.model import EmbeddedModel
 from chartsieve.models.encoder import Encoder
-from chartsieve.models.local import LocalModel
 from chartsieve.models.pool import Pool
 from chartsieve.models.protocol import Model, Models
 from chartsieve.models.server import Server
@@ -24,7 +24,7 @@ from chartsieve.vocabulary import ChartsieveError
 class Serving:
     models: Models
     pools: Sequence[Pool]
-    local: Sequence[LocalModel]
+    local: Sequence[EmbeddedModel]
 
     @property
     def healthy(self) -> bool:
@@ -48,19 +48,25 @@ async def open_models(settings: Settings, cached: type[CachedModel] = CachedMode
     """Nothing is loaded or contacted until it is needed. Roles that name the same model share it."""
     choices = {role: _choice(settings, role) for role in get_args(Role)}
     pools: list[Pool] = []
-    local: list[LocalModel] = []
+    local: list[EmbeddedModel] = []
     opened: dict[tuple[str | None, tuple[str, ...]], Model] = {}
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(_session(settings))
         store = stack.enter_context(closing(ReplyStore(settings.data_dir))) if settings.reply_cache else None
         for name, urls in dict.fromkeys(choices.values()):
-            backend: Pool | LocalModel
+            backend: Pool | EmbeddedModel
             if urls:
                 servers = [Server(url, session) for url in urls]
                 pools.append(backend := Pool(name, servers, settings.model_concurrency, settings.model_batch))
                 stack.push_async_callback(_stop, asyncio.create_task(backend.watch()), backend)
             else:
-                local.append(backend := LocalModel(name or DEFAULT_MODEL))
+                backend = EmbeddedModel(
+                    name or DEFAULT_MODEL,
+                    quantize=settings.quantize,
+                    thinking=settings.model_thinking,
+                    thinking_tokens=settings.thinking_tokens,
+                )
+                local.append(backend)
             opened[name, urls] = cached(backend, store, settings.secret) if store else backend
         encoder = None if settings.labeler == "model" else Encoder(settings.encoder, settings.encoder_head)
         models = Models(**{role: opened[choice] for role, choice in choices.items()}, encoder=encoder)

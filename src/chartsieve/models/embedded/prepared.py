@@ -1,0 +1,98 @@
+"""A model's weights in 8-bit integers: made on first use, and kept in the user's cache folder."""
+
+import hashlib
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import structlog
+import torch
+import transformers
+from filelock import FileLock
+from platformdirs import user_cache_path
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import nn
+
+from chartsieve.models.embedded.int8 import Int8Linear, quantize
+from chartsieve.vocabulary import ChartsieveError
+
+log = structlog.get_logger(__name__)
+
+FORMAT_VERSION = 1
+
+
+def load_int8(source: str, config: Any, revision: str) -> Any:
+    """`revision` differs whenever the weights may."""
+    # The names of a model's tensors can change between releases of transformers.
+    digest = hashlib.sha256(f"{source} {revision} {transformers.__version__}".encode()).hexdigest()[:16]
+    file = user_cache_path("chartsieve") / f"int8-v{FORMAT_VERSION}-{Path(source).name}-{digest}.safetensors"
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(file.with_suffix(".lock")):
+            if not file.exists():
+                log.info("preparing the model in 8-bit integers, which is done once", file=str(file))
+                _prepare(source, file)
+        return _load(source, config, file)
+    except (PermissionError, SafetensorError) as error:
+        raise ChartsieveError(
+            f"cannot keep the quantized model in {file} ({error}): delete that file, point XDG_CACHE_HOME "
+            "at a folder with room for it, or set CHARTSIEVE_QUANTIZE=false"
+        ) from None
+
+
+@torch.no_grad()
+def _prepare(source: str, file: Path) -> None:
+    model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype="auto")
+    linear = _linear_layers(model)
+    tensors = {}
+    for name, tensor in _tensors(model).items():
+        layer, _, kind = name.rpartition(".")
+        if layer in linear and kind == "weight":
+            tensors[name], tensors[f"{layer}.scales"] = quantize(tensor)
+        else:
+            tensors[name] = tensor.clone()
+    unfinished = file.with_suffix(".new")
+    save_file(tensors, unfinished)
+    unfinished.replace(file)
+
+
+def _load(source: str, config: Any, file: Path) -> Any:
+    with torch.device("meta"):
+        model: Any = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)  # type: ignore[no-untyped-call]
+    for name, layer in _linear_layers(model).items():
+        bias = None if layer.bias is None else _read(file, f"{name}.bias").float()
+        integers, scales = _read(file, f"{name}.weight"), _read(file, f"{name}.scales").clone()
+        model.set_submodule(name, Int8Linear(integers, scales, bias))
+    embedding = model.get_input_embeddings()
+    for name, empty in _tensors(model).items():
+        owner, _, attribute = name.rpartition(".")
+        module, tensor = model.get_submodule(owner), _read(file, name)
+        # The embedding is large and only a few rows are used, so it stays in the file as it is.
+        if module is not embedding:
+            tensor = tensor.to(empty.dtype)
+        is_parameter = isinstance(empty, nn.Parameter)
+        setattr(module, attribute, nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor)
+    # A chat model often ends its turn with a token that only this file names.
+    with suppress(OSError):
+        model.generation_config = transformers.GenerationConfig.from_pretrained(source)
+    embedding.register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
+    return model
+
+
+def _read(file: Path, name: str) -> torch.Tensor:
+    """The file is mapped anew for each tensor, so that its pages leave memory once they are packed."""
+    with safe_open(file, "pt") as stored:
+        tensor: torch.Tensor = stored.get_tensor(name)
+    return tensor
+
+
+def _linear_layers(model: nn.Module) -> dict[str, nn.Linear]:
+    return {name: module for name, module in model.named_modules() if type(module) is nn.Linear}
+
+
+def _tensors(model: nn.Module) -> dict[str, torch.Tensor]:
+    return dict(
+        chain(model.named_parameters(remove_duplicate=False), model.named_buffers(remove_duplicate=False))
+    )
