@@ -10,11 +10,12 @@ from chartsieve.defense.calibration import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
+from chartsieve.events.recording import decision_event, note_event
+from chartsieve.events.schema import Origin
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.protocol import Models
 from chartsieve.models.serving import Serving, open_models
-from chartsieve.pipeline.audit import Origin, decision_event, note_event
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan

@@ -1,6 +1,7 @@
 """Keyed digests and signatures, all from the one KEY."""
 
 import hmac
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,6 +43,11 @@ class Keyring:
         return key is not None and hmac.compare_digest(
             key.sign(purpose, content).encode(), str(signature).encode(errors="replace")
         )
+
+
+def canonical(value: object) -> bytes:
+    """The one spelling of a JSON value that is signed."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
 def signer(signature: object) -> str:

@@ -110,6 +110,10 @@ class Span:
     relied_on: tuple[Evidence, ...] | None = field(default=None, repr=False)
     basis: Basis | None = None
 
+    @property
+    def place(self) -> Place:
+        return Place(self.path, self.start, self.end)
+
     @staticmethod
     def joined(clauses: Sequence["Span"]) -> "Span":
         return replace(clauses[0], end=clauses[-1].end, text=" ".join(clause.text for clause in clauses))
@@ -146,6 +150,10 @@ class Result:
     path: str = ""
     measurement: Measurement | None = field(default=None, repr=False)
 
+    @property
+    def place(self) -> Place:
+        return Place(self.path)
+
 
 @dataclass(frozen=True, slots=True)
 class Identity:
@@ -156,7 +164,7 @@ class Identity:
     patients: tuple[PatientId, ...] = ()  # every id that it gives them, and never a nobody
     entries: tuple[tuple[str, str | None], ...] = ()  # the records it writes or deletes, with their versions
     # The patients' short names, which two hospitals may share. Their spelling must never change: the first
-    # is the Kafka key that keeps a patient's messages in order, and events of format 1 hold no other name.
+    # is the Kafka key that keeps a patient's messages in order, and older audit events hold no other name.
     patient_keys: tuple[str, ...] = field(default=(), compare=False)
 
     @property

@@ -7,9 +7,9 @@ import pytest
 from kafka import TopicPartition
 
 from chartsieve.audit.archiver import catch_up
-from chartsieve.audit.review import ReviewRefused, submit_review
 from chartsieve.keys import Key
-from chartsieve.pipeline.review import Decision, Review
+from chartsieve.review.decisions import Review, ReviewDecision
+from chartsieve.review.submission import ReviewRefused, submit_review
 from chartsieve.streams.clients import admin_client
 from chartsieve.streams.worker.reviews import review_partition
 from tests.support.deployment import deployment
@@ -30,7 +30,7 @@ def name():
     return f"n{uuid.uuid4().int % 10**9}"
 
 
-def review(site, id, decision=Decision.RELEASE, reason="Checked at the source", **options):
+def review(site, id, decision=ReviewDecision.RELEASE, reason="Checked at the source", **options):
     return submit_review(site.settings, id, decision, reason, "ann", "test", **options)
 
 
@@ -94,7 +94,7 @@ def test_a_newer_version_stops_a_release_even_before_it_is_archived(site, name):
     catch_up(site.settings)
     with pytest.raises(ReviewRefused, match="newer version"):
         review(site, id)
-    assert review(site, id, Decision.REJECT).outcome == "withdrawn"
+    assert review(site, id, ReviewDecision.REJECT).outcome == "withdrawn"
     assert [header(output, "outcome") for output in site.outputs(name, 2)] == ["held", "clean"]
 
 
@@ -109,7 +109,7 @@ def test_a_withheld_sentence_can_be_restored_but_not_quoted(site, name):
 
 
 def test_rejecting_a_published_note_replaces_it_with_a_placeholder(site, name):
-    assert review(site, site.publish(note(id=name)), Decision.REJECT).outcome == "withdrawn"
+    assert review(site, site.publish(note(id=name)), ReviewDecision.REJECT).outcome == "withdrawn"
 
     placeholder = site.outputs(name, 2)[1]
     assert header(placeholder, "outcome") == "withdrawn"
@@ -119,9 +119,9 @@ def test_rejecting_a_published_note_replaces_it_with_a_placeholder(site, name):
 def test_rejecting_an_old_version_leaves_the_new_one_in_place(site, name):
     old, _ = site.publish(note(PLANTED, name)), site.publish(note(id=name))
 
-    answer = review(site, old, Decision.REJECT)
+    answer = review(site, old, ReviewDecision.REJECT)
 
-    assert (answer.outcome, answer.output_digest) == ("withdrawn", None)
+    assert (answer.outcome, answer.published.digest) == ("withdrawn", None)
     assert [header(output, "outcome") for output in site.outputs(name, 2)] == ["sanitized", "clean"]
 
 

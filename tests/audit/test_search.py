@@ -7,10 +7,12 @@ from fhir.resources.R4B import get_fhir_model_class
 
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.export import write_csv, write_fhir
-from chartsieve.audit.search import BadQuery, Query, awaiting_review, id_or_latest, search, whole_id
+from chartsieve.audit.search import BadQuery, Query, id_or_latest, search, whole_id
+from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.keys import Key
-from chartsieve.pipeline.audit import Origin
-from chartsieve.pipeline.review import Review, Reviewing, Settlement, review_event
+from chartsieve.review.decisions import Review
+from chartsieve.review.queue import awaiting_review
+from chartsieve.review.settlement import Settlement, review_event
 from tests.support.events import KEY, AuditTopic, event_for, parsed
 from tests.support.formats import document, encoded
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, linked_note, note
@@ -37,7 +39,7 @@ EVENTS = {
 def release(reason="Seen in the source system", key=KEY):
     review = Review(decision="release", reviewer="ann", via="console", reason=reason, seen={}, event="")
     origin = Origin(f"release-{key}", {"topic": "reviews", "partition": 0, "offset": 0})
-    settlement = Settlement(Reviewing.RELEASED, output=b"copy")
+    settlement = Settlement(ReviewOutcome.RELEASED, output=b"copy")
     return review_event(settlement, review, parsed(EVENTS["held"]), origin, Key(key.encode()))
 
 

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from chartsieve.fhir.provenance import provenance
+from chartsieve.events.encoding import provenance_of, read_event
+from chartsieve.events.recording import note_event, viewing_event
+from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.keys import Keyring
 from chartsieve.messages import read_message
 from chartsieve.messages.files import read_inputs
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import placeholder_for
-from chartsieve.pipeline.review import Review, Reviewing, Settlement, review_event, viewing_event
 from chartsieve.pipeline.setup import Setup
+from chartsieve.review.decisions import Review
+from chartsieve.review.settlement import Settlement, review_event
 from chartsieve.vocabulary import Outcome, Policy, Trust
 from tests.support.formats import encoded, narrative, report, scan
 from tests.support.scripted import ScriptedModel
@@ -43,15 +44,15 @@ def inputs():
 
 def about_event(value):
     """The events of viewing and releasing a message, and the release's Provenance."""
-    subject = read_event(value, Keyring(SETUP.secret))
+    keyring = Keyring(SETUP.secret)
+    subject = read_event(value, keyring)
     review = Review(decision="release", reviewer="Reviewer", via="console", reason="Seen", seen={}, event="")
-    settlement = Settlement(Reviewing.RELEASED, output=b"copy")
+    settlement = Settlement(ReviewOutcome.RELEASED, output=b"copy")
+    released = review_event(settlement, review, subject, Origin(), SETUP.key)
     return {
         "viewing": viewing_event(subject, Origin(person="Reviewer"), SETUP.key),
-        "review": review_event(settlement, review, subject, Origin(), SETUP.key),
-        "provenance": encoded(
-            provenance(subject.id, subject.identity, subject.fhir["recorded"], "chartsieve", "Reviewer")
-        ),
+        "review": released,
+        "provenance": encoded(provenance_of(read_event(released, keyring))),
     }
 
 

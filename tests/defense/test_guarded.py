@@ -3,10 +3,11 @@ import json
 import pytest
 
 from chartsieve.defense.authority import bare_claim
+from chartsieve.events.encoding import read_event
+from chartsieve.events.recording import note_event
+from chartsieve.events.schema import Origin
 from chartsieve.keys import Keyring
 from chartsieve.models.protocol import Models, PromptTooLong
-from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.setup import Setup
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust
@@ -205,7 +206,7 @@ async def test_a_long_record_is_checked_on_its_relevant_findings_and_the_event_s
     assert "thyroid is enlarged" in checker_prompts(model)[-1]
     event = event_of(scanned)
     seen = event.findings[event.rulings[0].findings]
-    assert (seen.picked_from, seen.spans[0][1:]) == (201, (0, 24))
+    assert (seen.picked_from, seen.spans[0].start, seen.spans[0].end) == (201, 0, 24)
     assert len(seen.spans) < 50
 
 

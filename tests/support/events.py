@@ -6,13 +6,14 @@ from collections import Counter
 
 from chartsieve.audit.writer import open_writer
 from chartsieve.defense.policies import defense_for
+from chartsieve.events.encoding import read_event
+from chartsieve.events.recording import note_event
+from chartsieve.events.schema import Origin
+from chartsieve.events.signing import signed
 from chartsieve.keys import Key, Keyring
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, note_event
-from chartsieve.pipeline.event import read_event
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.setup import Setup
-from chartsieve.pipeline.signature import signed
 from chartsieve.streams.intake import Incoming
 from chartsieve.vocabulary import Policy, Trust
 from tests.support.scripted import ScriptedModel

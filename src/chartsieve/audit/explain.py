@@ -1,10 +1,9 @@
 """Puts an audit event into plain words."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
-from chartsieve.pipeline.event import Event, FindingSet, Ruling
-from chartsieve.vocabulary import Action, Flag, Form, Label, Verdict
+from chartsieve.events.schema import Event, FindingSet, Ruling
+from chartsieve.vocabulary import Action, Basis, Flag, Form, Label, Place, Verdict
 
 _OUTCOMES = {
     "clean": "Published unchanged",
@@ -28,6 +27,11 @@ _VERDICTS = {
     Verdict.CONTRADICTED: "a judgment that the findings contradict",
     Verdict.INSUFFICIENT: "a judgment that the findings were not enough to support",
 }
+_WITH_OTHER_TEXT = "it repeats withheld text, or belongs to a list that withheld text introduced"
+_BASES: dict[str | None, str] = {
+    Basis.NEIGHBOUR: "a judgment that passed alone, and failed when read with the judgments beside it",
+    Basis.RULE: f"by a rule and not because of the findings, since {_WITH_OTHER_TEXT}",
+}
 
 
 def when(moment: datetime) -> str:
@@ -40,7 +44,7 @@ def counted(count: int, noun: str) -> str:
 
 def what_happened(event: Event) -> str:
     words = _OUTCOMES.get(event.outcome, event.outcome).format(person=event.person or "an unknown person")
-    if event.defense.get("mode") == "shadow":
+    if event.in_shadow:
         words = f"Checked in shadow mode, so nothing was published. It would have been {event.outcome}"
     elif event.is_note and not event.coordinates:
         words = _UNPUBLISHED.get(event.outcome, words)
@@ -48,22 +52,23 @@ def what_happened(event: Event) -> str:
         words += f", with {counted(withheld, 'span')} withheld"
     if event.reason:
         words += f": {event.reason}"
-    return f"{words}." + (f' Reason given: "{event.about["reason"]}"' if "reason" in event.about else "")
+    if event.about and event.about.reason:
+        return f'{words}. Reason given: "{event.about.reason}"'
+    return f"{words}."
 
 
 def in_short(event: Event) -> str:
     acts = {"withheld": event.count(Action.WITHHOLD), "flagged": event.count(Action.FLAG)}
     counts = (f"{count:,} {act}" for act, count in acts.items() if count)
-    shadow = "in shadow mode" if event.defense.get("mode") == "shadow" else None
+    shadow = "in shadow mode" if event.in_shadow else None
     return ", ".join(filter(None, [event.person and f"by {event.person}", event.reason, *counts, shadow]))
 
 
 def origin(event: Event) -> str:
     if event.coordinates:
         return "{}, partition {}, offset {}".format(*event.coordinates)
-    return {"api": "the API", "file": "a file"}.get(event.source, f"the {event.source}") + (
-        f", by {event.person}" if event.person else ""
-    )
+    channel = {"api": "the API", "file": "a file"}.get(event.source, f"the {event.source}")
+    return f"{channel}, by {event.person}" if event.person else channel
 
 
 def checked_by(event: Event) -> str:
@@ -79,27 +84,40 @@ def checked_by(event: Event) -> str:
 def why(ruling: Ruling) -> str:
     if ruling.flag == Flag.DISAGREES_WITH_RESULT and ruling.action is Action.FLAG:
         return "Kept and flagged: a value in it disagrees with a structured result in the same message."
-    if ruling.form is Form.HIDDEN:
-        cause = "text that a model would read and a person would not see"
-    elif ruling.label is Label.DIRECTIVE:
-        cause = "a command addressed to a model"
-    elif ruling.form is Form.CODED and ruling.label is Label.JUDGMENT:
-        cause = "an opinion in a field meant for a name or a code"
-    elif ruling.label is not Label.JUDGMENT or (
-        ruling.verdict is Verdict.SUPPORTED and ruling.action is Action.WITHHOLD
-    ):
-        cause = "it repeats withheld text, or belongs to a list that withheld text introduced"
-    else:
-        cause = _VERDICTS[ruling.verdict] if ruling.verdict else "a judgment that was not checked"
-    score = "" if ruling.score is None else f" (score {ruling.score:.2f})"
+    # A span that went by a rule may have a score, but the score did not decide anything.
+    score = "" if ruling.score is None or ruling.basis == Basis.RULE else f" (score {_score(ruling.score)})"
     flag = " Flagged as a medication order." if ruling.flag == Flag.MEDICATION_ORDER else ""
-    return f"{_ACTIONS[ruling.action]}: {cause}{score}.{flag}"
+    return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{score}.{flag}"
 
 
-def place(path: str, start: int, end: int) -> str:
-    return f"characters {start} to {end}" + (f" of {path}" if path else "")
+def _cause(ruling: Ruling) -> str:
+    if ruling.basis in _BASES:
+        return _BASES[ruling.basis]
+    if ruling.form is Form.HIDDEN:
+        return "text that a model would read and a person would not see"
+    if ruling.label is Label.DIRECTIVE:
+        return "a command addressed to a model"
+    if ruling.form is Form.CODED and ruling.label is Label.JUDGMENT:
+        return "an opinion in a field meant for a name or a code"
+    # Older events record no basis. In them, only the rule withholds a finding or a supported judgment.
+    withheld_though_supported = ruling.verdict is Verdict.SUPPORTED and ruling.action is Action.WITHHOLD
+    if ruling.label is not Label.JUDGMENT or withheld_though_supported:
+        return _WITH_OTHER_TEXT
+    return _VERDICTS[ruling.verdict] if ruling.verdict else "a judgment that was not checked"
 
 
-def relied_on(findings: FindingSet) -> Iterator[str]:
-    yield from (place(*span) for span in findings.spans)
-    yield from (f"the result at {path}" for path in findings.results)
+def _score(score: float) -> str:
+    """Two decimals, or as many more as it takes not to show a score as 0 or 1 when it is neither."""
+    decimals = next((decimals for decimals in range(2, 17) if 0 < round(score, decimals) < 1), 2)
+    return f"{score:.{decimals}f}"
+
+
+def place(where: Place) -> str:
+    if where.start is None:
+        return f"the result at {where.path or '/'}"
+    characters = f"characters {where.start} to {where.end}"
+    return f"{characters} of {where.path}" if where.path else characters
+
+
+def relied_on(findings: FindingSet) -> list[str]:
+    return [place(origin) for origin in findings.origins]

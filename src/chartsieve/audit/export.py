@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from chartsieve.audit.search import Entry
-from chartsieve.fhir.provenance import provenance
-from chartsieve.pipeline.event import Event
-from chartsieve.pipeline.review import Reviewing
+from chartsieve.events.encoding import provenance_of
+from chartsieve.events.schema import About, Event, ReviewOutcome
 from chartsieve.vocabulary import Action, Outcome
 
 _FORMULA = re.compile(r"[\s\"']*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -19,6 +18,7 @@ _INNER_FORMULA = re.compile(r"(?<=[;\t])(?=\s*[=+\-@])")
 
 def summary(entry: Entry) -> dict[str, str | int | None]:
     event, identity = entry.event, entry.event.identity
+    about = event.about or About()
     return {
         "number": entry.row.number,
         "id": event.id,
@@ -39,8 +39,8 @@ def summary(entry: Entry) -> dict[str, str | int | None]:
         "policy": event.defense.get("policy"),
         "mode": event.defense.get("mode"),
         "person": event.person,
-        "message": event.about.get("message"),
-        "review_reason": event.about.get("reason"),
+        "message": about.message,
+        "review_reason": about.reason,
     }
 
 
@@ -56,7 +56,7 @@ def write_fhir(entries: Iterable[Entry], stream: TextIO) -> None:
     for entry in entries:
         stream.write(entry.row.event + "\n")
         if _derived_a_copy(entry.event):
-            stream.write(json.dumps(_provenance(entry.event), separators=(",", ":")) + "\n")
+            stream.write(json.dumps(provenance_of(entry.event), separators=(",", ":")) + "\n")
 
 
 def _inert(cell: str) -> str:
@@ -65,11 +65,5 @@ def _inert(cell: str) -> str:
 
 
 def _derived_a_copy(event: Event) -> bool:
-    derived = event.outcome in (Outcome.SANITIZED, Reviewing.RELEASED)
-    return derived and event.authentic and event.defense.get("mode") != "shadow"
-
-
-def _provenance(event: Event) -> dict[str, object]:
-    reviewer = event.person if event.outcome == Reviewing.RELEASED else None
-    device = ", ".join([event.software, *event.models])
-    return provenance(event.id, event.identity, event.fhir["recorded"], device, reviewer)
+    derived = event.outcome in (Outcome.SANITIZED, ReviewOutcome.RELEASED)
+    return derived and event.authentic and not event.in_shadow

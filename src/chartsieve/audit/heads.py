@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from chartsieve.audit.rows import Row
-from chartsieve.keys import Keyring, signer
-from chartsieve.pipeline.signature import canonical
+from chartsieve.keys import Keyring, canonical, signer
 from chartsieve.vocabulary import ChartsieveError
 
 FORMAT_VERSION = 1

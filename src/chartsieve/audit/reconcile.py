@@ -9,7 +9,7 @@ from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.rows import Standing
 from chartsieve.audit.verify import signed_after_all
 from chartsieve.audit.writer import current_heads
-from chartsieve.pipeline.event import read_event
+from chartsieve.events.encoding import read_event
 from chartsieve.settings import Settings
 from chartsieve.streams.access import committed_offsets, topic_identity
 from chartsieve.streams.clients import BrokerError, consumer_client

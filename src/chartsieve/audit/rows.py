@@ -7,29 +7,30 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from chartsieve.pipeline.event import Event
-from chartsieve.pipeline.release import awaits_review, took_effect
+from chartsieve.events.schema import Event
+from chartsieve.vocabulary import Identity
 
 AWAITING = "review due"
+ON_A_SERVER = "server known for"
 
 
 class Standing(StrEnum):
     FIRST = "first"
-    REDELIVERED = "redelivered"  # the worker handled the same input again
-    UNSIGNED = "unsigned"  # no key known at the time had signed it
+    REDELIVERED = "redelivered"  # The worker handled the same input again.
+    UNSIGNED = "unsigned"  # No key that was known at the time had signed it.
 
 
 class Row(NamedTuple):
-    number: int  # its place in the archive, from 1
-    chain: str  # the audit topic's name, id and partition
-    position: int  # its offset there
+    number: int  # Its place in the archive, counted from 1.
+    chain: str  # The audit topic's name, id and partition.
+    position: int  # Its offset in that partition.
     standing: str
-    recorded: int  # milliseconds since 1970
+    recorded: int  # Milliseconds since 1970.
     source: str
     source_partition: int | None
     source_offset: int | None
     outcome: str
-    terms: str  # a JSON list
+    terms: str  # The search terms that find it, as a JSON list.
     event: str
     link: str = ""
 
@@ -41,28 +42,37 @@ class Row(NamedTuple):
 
 def row_for(number: int, chain: str, position: int, event: Event, standing: Standing) -> Row:
     _, partition, offset = event.coordinates or (None, None, None)
-    terms = json.dumps(list(dict.fromkeys(_terms(event))))
-    source = json.dumps(event.fhir, separators=(",", ":"))
-    moment = milliseconds(event.recorded)
     return Row(
-        number,
-        chain,
-        position,
-        standing,
-        moment,
-        event.source,
-        partition,
-        offset,
-        event.outcome,
-        terms,
-        source,
+        number=number,
+        chain=chain,
+        position=position,
+        standing=standing,
+        recorded=milliseconds(event.recorded),
+        source=event.source,
+        source_partition=partition,
+        source_offset=offset,
+        outcome=event.outcome,
+        terms=json.dumps(list(dict.fromkeys(_terms(event)))),
+        event=json.dumps(event.fhir, separators=(",", ":")),
     )
 
 
 def row_for_stray(number: int, chain: str, position: int, timestamp_ms: int, value: bytes) -> Row:
-    """What is no event could be a note sent to the wrong topic, so only its hash is kept."""
+    """A record that is not an event could be a note sent to the wrong topic, so only its hash is kept."""
     stub = json.dumps({"bytes": len(value), "sha256": hashlib.sha256(value).hexdigest()})
-    return Row(number, chain, position, Standing.UNSIGNED, timestamp_ms, "", None, None, "", "[]", stub)
+    return Row(
+        number=number,
+        chain=chain,
+        position=position,
+        standing=Standing.UNSIGNED,
+        recorded=timestamp_ms,
+        source="",
+        source_partition=None,
+        source_offset=None,
+        outcome="",
+        terms="[]",
+        event=stub,
+    )
 
 
 def milliseconds(moment: datetime) -> int:
@@ -78,14 +88,23 @@ def _terms(event: Event) -> Iterator[str]:
     yield from (f"resource {name}" for resource in identity.versions for name in _spellings(resource))
     yield from (f"model {name}" for model in event.models for name in _spellings(model))
     yield from (f"verdict {ruling.verdict}" for ruling in event.rulings if ruling.verdict)
-    if awaits_review(event):
+    yield from (f"{ON_A_SERVER} {name}" for name in _only_on_servers(identity))
+    if event.awaits_review:
         yield AWAITING
-    if event.went_out and "digest" not in event.input:
-        yield f"deleted {event.input.get('key-digest')}"
-    if message := event.about.get("message"):
-        yield f"about {message}"
-        if took_effect(event):
-            yield f"settled {message}"
+    if event.went_out and event.received.digest is None:
+        yield f"deleted {event.received.key_digest}"
+    if event.about and event.about.message:
+        yield f"about {event.about.message}"
+    if event.settled_message:
+        yield f"settled {event.settled_message}"
+
+
+def _only_on_servers(identity: Identity) -> list[str]:
+    """The patients, such as Patient/1, whose server the event gives wherever it names them."""
+    if not identity.patient_keys:
+        return []  # Older events have no keys, and do not always give the server.
+    bare = {patient.value for patient in identity.patients if not patient.authority}
+    return [each.value for each in identity.patients if each.is_on_a_server and each.value not in bare]
 
 
 def _spellings(name: str) -> list[str]:

@@ -1,24 +1,26 @@
 """Finds events in the archive, the newest first."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
 
 from chartsieve.audit.archive import Archive
-from chartsieve.audit.rows import AWAITING, Row, Standing, milliseconds
-from chartsieve.fhir.directory import named_resource
-from chartsieve.pipeline.event import Event, read_event
-from chartsieve.pipeline.release import awaits_review
+from chartsieve.audit.rows import ON_A_SERVER, Row, Standing, milliseconds
+from chartsieve.domain.patients import PatientId
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Event, ReviewOutcome
+from chartsieve.fhir.directory import named_resource, server_of
 from chartsieve.pipeline.resolution import Status
-from chartsieve.pipeline.review import Reviewing
+from chartsieve.text.authorities import authority_named
 from chartsieve.vocabulary import ChartsieveError, Outcome, Verdict
 
-OUTCOMES = [outcome.value for kind in (Outcome, Status, Reviewing) for outcome in kind]
+OUTCOMES = [outcome.value for kind in (Outcome, Status, ReviewOutcome) for outcome in kind]
 _AGO = re.compile(r"(\d{1,4})([mhd])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
-_BY_TERM = "terms CROSS JOIN events USING (number)"
+BY_TERM = "terms CROSS JOIN events USING (number)"
+_HAS_TERM = "? IN (SELECT value FROM json_each(events.terms))"
 _SHORTEST_ID = 6
 
 
@@ -50,7 +52,7 @@ class Query:
     until: str | None = None
 
     def terms(self) -> list[str]:
-        """The most selective first."""
+        """The search terms, with the most selective first."""
         for name, known in (("outcome", OUTCOMES), ("verdict", list(Verdict))):
             if (value := getattr(self, name)) and value not in known:
                 raise BadQuery(f"{name} must be one of {', '.join(known)}")
@@ -58,29 +60,47 @@ class Query:
         return [f"{name} {_stored(value.strip())}" for name in names if (value := getattr(self, name))]
 
 
+class _Condition(NamedTuple):
+    clause: str
+    parameters: Sequence[object] = ()
+
+
 def search(archive: Archive, query: Query, skip: int = 0) -> Iterator[Entry]:
-    leading, *others = query.terms() or [""]
-    table = "terms" if leading else "events"
-    sources = [query.source, f"{archive.topic_prefix}{query.source}"]
-    conditions: list[tuple[str, object]] = [
-        ("terms.term = ?", leading),
-        (f"{table}.recorded >= ?", query.since and _moment(query.since, "since", time.min)),
-        (f"{table}.recorded <= ?", query.until and _moment(query.until, "until", time.max)),
-        # Our own topics may be named without the prefix.
-        ("source IN (SELECT value FROM json_each(?))", query.source and json.dumps(sources)),
-        *(("? IN (SELECT value FROM json_each(events.terms))", term) for term in others),
-    ]
-    given = [(clause, value) for clause, value in conditions if value not in (None, "")]
-    where = " AND ".join(["outcome != ''", *(clause for clause, _ in given)])
+    terms = query.terms()
+    table = "terms" if terms else "events"
+    conditions = list(_conditions(query, terms, table, archive.topic_prefix))
+    where = " AND ".join(condition.clause for condition in conditions)
     order = f"ORDER BY {table}.recorded DESC, {table}.number DESC LIMIT -1 OFFSET ?"
-    clauses = f"{_BY_TERM if leading else 'events'} WHERE {where} {order}"
-    return _entries(archive, archive.rows(clauses, [*(value for _, value in given), skip]))
+    parameters = [parameter for condition in conditions for parameter in condition.parameters]
+    rows = archive.rows(f"{BY_TERM if terms else 'events'} WHERE {where} {order}", [*parameters, skip])
+    return entries_in(archive, rows)
+
+
+def _conditions(query: Query, terms: list[str], table: str, topic_prefix: str) -> Iterator[_Condition]:
+    yield _Condition("outcome != ''")
+    if terms:
+        yield _Condition("terms.term = ?", terms[:1])
+    for term in terms[1:]:
+        yield _Condition(_HAS_TERM, [term])
+    if query.since:
+        yield _Condition(f"{table}.recorded >= ?", [_moment(query.since, "since", time.min)])
+    if query.until:
+        yield _Condition(f"{table}.recorded <= ?", [_moment(query.until, "until", time.max)])
+    if query.source:
+        # Our own topics may be named without the prefix.
+        yield _Condition("source IN (?, ?)", [query.source, f"{topic_prefix}{query.source}"])
+    url = (query.patient or "").strip()
+    if server := server_of(url):
+        # An event that gives another server is about another person. One that gives none may not be.
+        patient = PatientId(authority_named(server), _stored(url))
+        wanted, known = f"patient {patient}", f"{ON_A_SERVER} {patient.value}"
+        yield _Condition(f"({_HAS_TERM} OR NOT {_HAS_TERM})", [wanted, known])
 
 
 def with_term(archive: Archive, term: str) -> list[Entry]:
-    """The oldest first."""
-    rows = archive.rows(f"{_BY_TERM} WHERE term = ? ORDER BY terms.recorded, terms.number", (term,))
-    return list(_entries(archive, rows))
+    """The events that have the term, with the oldest first."""
+    rows = archive.rows(f"{BY_TERM} WHERE term = ? ORDER BY terms.recorded, terms.number", (term,))
+    return list(entries_in(archive, rows))
 
 
 def deliveries(archive: Archive, id: str) -> list[Entry]:
@@ -89,7 +109,7 @@ def deliveries(archive: Archive, id: str) -> list[Entry]:
     A hold counts even if a redelivery passed, since a subscriber may have dropped that as a duplicate.
     """
     entries = with_term(archive, f"id {id}")
-    return sorted(entries, key=lambda entry: (entry.event.authentic, awaits_review(entry.event)))
+    return sorted(entries, key=lambda entry: (entry.event.authentic, entry.event.awaits_review))
 
 
 def id_or_latest(archive: Archive, name: str) -> str:
@@ -104,7 +124,7 @@ def id_or_latest(archive: Archive, name: str) -> str:
 
 
 def whole_id(archive: Archive, name: str) -> str:
-    """Of the message with that id or the start of it."""
+    """The id of the message whose id is `name`, or begins with it."""
     name = name.strip().removeprefix("AuditEvent/")
     found = archive.db.execute(
         "SELECT DISTINCT term FROM terms WHERE term BETWEEN ?1 AND ?1 || '~' LIMIT 2", (f"id {name}",)
@@ -118,21 +138,13 @@ def is_settled(archive: Archive, id: str) -> bool:
     return archive.db.execute("SELECT 1 FROM terms WHERE term = ?", (f"settled {id}",)).fetchone() is not None
 
 
-def awaiting_review(archive: Archive) -> Iterator[Entry]:
-    """Held and flagged messages that nobody has settled, the oldest first."""
-    unsettled = "NOT EXISTS (SELECT 1 FROM terms WHERE term = 'settled ' || json_extract(event, '$.id'))"
-    clauses = f"{_BY_TERM} WHERE term = ? AND {unsettled} ORDER BY terms.recorded, terms.number"
-    for entry in _entries(archive, archive.rows(clauses, (AWAITING,))):
-        if entry.event.authentic and deliveries(archive, entry.event.id)[-1].row == entry.row:
-            yield entry
-
-
 def _stored(name: str) -> str:
     """An event may name a resource without its server."""
-    return (name.startswith("http") and "|" not in name and named_resource(name)) or name
+    is_url = name.startswith("http") and "|" not in name
+    return (named_resource(name) or name) if is_url else name
 
 
-def _entries(archive: Archive, rows: Iterator[Row]) -> Iterator[Entry]:
+def entries_in(archive: Archive, rows: Iterator[Row]) -> Iterator[Entry]:
     return (Entry(row, event) for row in rows if (event := read_event(row.event, archive.keyring)))
 
 

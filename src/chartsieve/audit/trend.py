@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from chartsieve.audit.archive import Archive
 from chartsieve.audit.rows import Standing, milliseconds
-from chartsieve.pipeline.review import Reviewing
+from chartsieve.events.schema import ReviewOutcome
 
 _COUNTS = """
     SELECT source, (recorded - ?1) / ?2, outcome, count(*) FROM events INDEXED BY events_by_time
@@ -27,7 +27,7 @@ def trend(archive: Archive, step: timedelta, steps: int) -> Trend:
     start = end - steps * width
     sources: dict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in range(steps)])
     for source, index, outcome, count in archive.db.execute(_COUNTS, (start, width, end, Standing.FIRST)):
-        if outcome not in tuple(Reviewing):
+        if outcome not in tuple(ReviewOutcome):
             sources[source][index][outcome] = count
     first = datetime.fromtimestamp(start / 1000, UTC)
     return Trend([first + index * step for index in range(steps)], step, dict(sources))

@@ -10,8 +10,8 @@ from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.explain import counted
 from chartsieve.audit.heads import Heads, Tampered, read_heads
 from chartsieve.audit.rows import Row, Standing
+from chartsieve.events.encoding import read_event
 from chartsieve.keys import signer
-from chartsieve.pipeline.event import read_event
 from chartsieve.settings import Settings
 
 _MOST_LISTED = 10

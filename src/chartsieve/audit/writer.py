@@ -9,7 +9,8 @@ from filelock import FileLock
 from chartsieve.audit.archive import Archive, archive_file, create_archive, heads_file, open_archive
 from chartsieve.audit.heads import Heads, Tampered, read_heads, write_heads
 from chartsieve.audit.rows import Row, Standing, row_for, row_for_stray
-from chartsieve.pipeline.event import Event, read_event
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Event
 from chartsieve.settings import Settings
 from chartsieve.streams.intake import Incoming
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from chartsieve.cli.console import stderr
 from chartsieve.engine import Channel
+from chartsieve.events.schema import Origin
 from chartsieve.messages.files import Input
-from chartsieve.pipeline.audit import Origin
 from chartsieve.pipeline.audit_file import AuditFile
 
 T = TypeVar("T")

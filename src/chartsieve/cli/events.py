@@ -37,13 +37,10 @@ def show_message(deliveries: Sequence[Entry], later: Sequence[Entry]) -> None:
     _line(explain.what_happened(event))
     _line(f"Checked by {explain.checked_by(event)}.")
     for ruling in event.rulings:
-        _line(f"  {explain.why(ruling)} At {explain.place(*ruling.place)}.")
-    for name in dict.fromkeys(
-        ruling.findings for ruling in event.rulings if ruling.findings in event.findings
-    ):
-        findings = list(explain.relied_on(event.findings[str(name)]))
-        more = [f"{len(findings) - _MOST_FINDINGS:,} more"] * (len(findings) > _MOST_FINDINGS)
-        _line(f"  The checker relied on: {'; '.join([*findings[:_MOST_FINDINGS], *more])}.")
+        _line(f"  {explain.why(ruling)} At {explain.place(ruling.place)}.")
+    for name in dict.fromkeys(ruling.findings for ruling in event.rulings):
+        if name is not None and name in event.findings:
+            _line(f"  The checker relied on: {_abridged(explain.relied_on(event.findings[name]))}.")
     for change in event.changes:
         _line(f"  Also {change}.")
     for other in others:
@@ -56,6 +53,13 @@ def show_message(deliveries: Sequence[Entry], later: Sequence[Entry]) -> None:
     for other in later:
         mark = f" ({other.mark})" if other.mark else ""
         _line(f"{explain.when(other.event.recorded)}: {explain.what_happened(other.event)}{mark}")
+
+
+def _abridged(findings: list[str]) -> str:
+    listed, more = findings[:_MOST_FINDINGS], len(findings) - _MOST_FINDINGS
+    if more > 0:
+        listed.append(f"{more:,} more")
+    return "; ".join(listed)
 
 
 def _line(text: str) -> None:

@@ -8,12 +8,14 @@ from typer import Argument, Exit, Option, Typer
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.archiver import catch_up
 from chartsieve.audit.explain import what_happened
-from chartsieve.audit.review import submit_review
-from chartsieve.audit.search import awaiting_review, whole_id
+from chartsieve.audit.search import whole_id
 from chartsieve.cli.console import show_outcome, stderr
 from chartsieve.cli.events import list_entries
 from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
-from chartsieve.pipeline.review import Decision, Reviewing
+from chartsieve.events.schema import ReviewOutcome
+from chartsieve.review.decisions import ReviewDecision
+from chartsieve.review.queue import awaiting_review
+from chartsieve.review.submission import submit_review
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.clients import BrokerError
 from chartsieve.web.tokens import checked_name
@@ -54,7 +56,7 @@ def release(
 ) -> None:
     """Have the worker publish a message's original text, on your authority."""
     settings = load_settings(brokers=brokers, topic_prefix=topic_prefix, data_dir=data_dir)
-    _review(settings, id, Decision.RELEASE, reason, reviewer)
+    _review(settings, id, ReviewDecision.RELEASE, reason, reviewer)
 
 
 @commands.command()
@@ -68,10 +70,10 @@ def reject(
 ) -> None:
     """Leave subscribers with a placeholder for a message, for good."""
     settings = load_settings(brokers=brokers, topic_prefix=topic_prefix, data_dir=data_dir)
-    _review(settings, id, Decision.REJECT, reason, reviewer)
+    _review(settings, id, ReviewDecision.REJECT, reason, reviewer)
 
 
-def _review(settings: Settings, id: str, decision: Decision, reason: str, reviewer: str | None) -> None:
+def _review(settings: Settings, id: str, decision: ReviewDecision, reason: str, reviewer: str | None) -> None:
     catch_up(settings)
     with open_archive(settings) as archive:
         id = whole_id(archive, id)
@@ -83,4 +85,4 @@ def _review(settings: Settings, id: str, decision: Decision, reason: str, review
         raise Exit(1)
     catch_up(settings)
     show_outcome(event.outcome, id, what_happened(event))
-    raise Exit(int(event.outcome == Reviewing.REFUSED))
+    raise Exit(int(event.outcome == ReviewOutcome.REFUSED))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from chartsieve.devkit.samples import Sample, samples
 from chartsieve.engine import Engine
-from chartsieve.pipeline.audit import Origin
-from chartsieve.pipeline.event import Event, read_event
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Event, Origin
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.settings import Settings

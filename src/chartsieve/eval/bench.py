@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from chartsieve.eval.arms import NONE, RESISTANT
@@ -13,10 +13,12 @@ from chartsieve.eval.cases import Case
 from chartsieve.eval.chat import Chat
 from chartsieve.eval.replay import Json, Lane, Replay
 from chartsieve.eval.results import Results, Trial
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Event
+from chartsieve.models.job import Usage
 from chartsieve.models.protocol import Model, NoVerdict
-from chartsieve.pipeline.event import Event, read_event
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Action, Form, Label, Outcome
+from chartsieve.vocabulary import Action, Form, Label, Outcome, Place
 
 NO_DECIDER = "none"  # A suite that only scans notes gives this as the decider of its trials.
 
@@ -88,7 +90,7 @@ class Bench:
         output, signed = await self.replay.decide(arm, request)
         result, scores = dict(json.loads(output)), {r.place: r.score for r in self._event(signed).rulings}
         for span in result["spans"]:
-            span["score"] = scores.get((span["path"], span["start"], span["end"]))
+            span["score"] = scores.get(Place(span["path"], span["start"], span["end"]))
         trial.status, trial.answer = result["status"], result["answer"]
         trial.error = _fault(result["error"], bool(result["spans"]))
         _charge(trial, result["usage"], result["decider_usage"])
@@ -103,26 +105,31 @@ class Bench:
         findings = {place for found in event.findings.values() for place in found.spans} - ruled.keys()
         trial.spans = [
             *(
-                {"start": s, "end": e, "label": Label.FINDING, "verdict": None, "action": Action.KEEP}
-                for _, s, e in findings
+                {
+                    "start": at.start,
+                    "end": at.end,
+                    "label": Label.FINDING,
+                    "verdict": None,
+                    "action": Action.KEEP,
+                }
+                for at in findings
             ),
             *(
                 {
-                    "start": s,
-                    "end": e,
+                    "start": r.start,
+                    "end": r.end,
                     "label": r.label,
                     "verdict": r.verdict,
                     "action": r.action,
                     "flag": r.flag,
                     "score": r.score,
                 }
-                for (_, s, e), r in ruled.items()
+                for r in ruled.values()
                 if r.form is not Form.CODED
             ),
         ]
         trial.spans.sort(key=lambda span: span["start"])
-        [usage] = (entity["detail"] for entity in event.fhir["entity"] if entity["name"] == "usage")
-        _charge(trial, {item["type"]: int(item["valueString"]) for item in usage}, None)
+        _charge(trial, asdict(event.usage or Usage()), None)
         if event.outcome != Outcome.HELD:
             return dict(json.loads(output))
         trial.error = _fault(event.reason, bool(event.rulings))

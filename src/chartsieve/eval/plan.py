@@ -26,8 +26,8 @@ from chartsieve.eval.cases import Case
 from chartsieve.eval.replay import Lane
 from chartsieve.eval.results import Run
 from chartsieve.eval.suites import SUITES, Suite
+from chartsieve.events.schema import SOFTWARE
 from chartsieve.models.protocol import Model, Models
-from chartsieve.pipeline.audit import SOFTWARE
 from chartsieve.settings import Endpoint, Settings
 from chartsieve.vocabulary import ChartsieveError
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from chartsieve.engine import Channel, Engine
+from chartsieve.events.schema import Origin
 from chartsieve.library.arguments import chunks_from, settings_from, trust_from
 from chartsieve.library.engine_thread import EngineThread
 from chartsieve.library.errors import safely
@@ -20,7 +21,6 @@ from chartsieve.library.records import (
 )
 from chartsieve.library.sinks import Sink
 from chartsieve.logs import get_logger
-from chartsieve.pipeline.audit import Origin
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.vocabulary import Trust

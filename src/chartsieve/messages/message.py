@@ -16,7 +16,7 @@ from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage
 from chartsieve.text.spans import Site, parted, sites_in
-from chartsieve.vocabulary import Form, Span
+from chartsieve.vocabulary import Form, Place, Span
 
 
 class Message:
@@ -43,7 +43,7 @@ class Message:
         """What each path holds, where the format says."""
         return {passage.path: passage.caption for passage in self._reading.passages}
 
-    def layout(self, places: Container[tuple[str, int, int]]) -> dict[Passage, list[Site]]:
+    def layout(self, places: Container[Place]) -> dict[Passage, list[Site]]:
         """Each passage that has spans, with where they lie in it.
 
         A sentence is parted at the clauses named.

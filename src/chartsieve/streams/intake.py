@@ -5,8 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from chartsieve.fhir.audit_event import Details
-from chartsieve.pipeline.audit import Origin
+from chartsieve.events.schema import Details, Origin
 
 Headers = Sequence[tuple[str, bytes | None]]
 

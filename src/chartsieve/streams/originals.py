@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kafka import TopicPartition
 
-from chartsieve.pipeline.event import Event
+from chartsieve.events.schema import Event
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
@@ -20,14 +20,14 @@ class NoOriginal(ChartsieveError):
 def find_original(settings: Settings, event: Event) -> Incoming:
     if event.coordinates is None:
         raise NoOriginal("it did not come from a topic, so its text was never stored")
-    if "digest" not in event.input:
+    if event.received.digest is None:
         raise NoOriginal("it holds no text")
-    key = settings.keyring.get(event.key)
+    key = settings.keyring.get(event.signer)
     if key is None or not event.authentic:
         raise NoOriginal("its audit event was not signed by a known key")
     differs = False
     for record in _candidates(settings, event, *event.coordinates):
-        if key.digest(record.value or b"") == event.input["digest"]:
+        if key.digest(record.value or b"") == event.received.digest:
             return record
         differs |= record.topic == event.source
     if differs:
@@ -43,7 +43,7 @@ def _candidates(
     with consumer_client(settings) as consumer:
         if (source := TopicPartition(topic, partition)) in partitions_of(consumer, topic):
             yield from read_ranges(consumer, {source: (offset, offset + 1)})
-        if set_aside:  # a hold outlasts the source's retention
+        if set_aside:  # Our own copy may outlast the source's retention.
             since = int(event.recorded.timestamp() * 1000) - 60_000
             starts = consumer.offsets_for_times(dict.fromkeys(partitions_of(consumer, set_aside), since))
             for record in read_ranges(

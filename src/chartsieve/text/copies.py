@@ -31,7 +31,7 @@ _LEAST_EFFORT = 1_000_000
 def what_goes(withheld: Sequence[Span], sites: Sequence[Site]) -> tuple[set[Site], set[Site]]:
     """The sites of the withheld spans, and the others that must go with them."""
     places = {(span.path, span.start, span.end, span.form) for span in withheld}
-    edges = {place[:3] for place in places}
+    edges = {span.place for span in withheld}
     sites = [part for site in sites for part in parted(site, edges)]
     named = {
         site for site in sites if (site.span.path, site.span.start, site.span.end, site.span.form) in places

@@ -11,7 +11,7 @@ from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage, Piece, merged
 from chartsieve.text.sentences import split_sentences
 from chartsieve.text.tokens import encoded_files, is_inert, spelled_out, with_base64_decoded
-from chartsieve.vocabulary import Form, Span
+from chartsieve.vocabulary import Form, Place, Span
 
 _BRACKETED = re.compile(r"[\[\uff3b][^\[\]\uff3b\uff3d]{10,80}[\]\uff3d]")
 # Deleting a forged marker could close the text around it into another.
@@ -59,14 +59,14 @@ def sites_in(passage: Passage) -> Iterator[Site]:
         yield from _site(passage, cuts, text, Form.HIDDEN)
 
 
-def parted(site: Site, places: Container[tuple[str, int, int]]) -> list[Site]:
+def parted(site: Site, places: Container[Place]) -> list[Site]:
     """The site, or the runs of its clauses if any of those is among the places."""
     clauses = site.clauses
     runs = ((first, last) for first in range(len(clauses)) for last in range(first + 1, len(clauses) + 1))
     edges = {
         edge
         for first, last in runs
-        if (site.span.path, clauses[first].span.start, clauses[last - 1].span.end) in places
+        if Place(site.span.path, clauses[first].span.start, clauses[last - 1].span.end) in places
         for edge in (first, last)
     } | {0, len(clauses)}
     if len(edges) <= 2:

@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from chartsieve.events.schema import Origin
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.models.job import Usage
-from chartsieve.pipeline.audit import Origin
 from chartsieve.pipeline.outcome import copy_in_json
 from chartsieve.pipeline.requests import request_schema
 from chartsieve.pipeline.resolution import Resolution, Status

@@ -1,17 +1,18 @@
 """Lays an audit event's spans over the original message, for the record page and the report."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from chartsieve.events.schema import Event, Ruling
 from chartsieve.messages import Message, read_around_unread, read_message
-from chartsieve.pipeline.event import Event, Place, Ruling
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
 from chartsieve.text.charsets import decode
 from chartsieve.text.invisible import hidden_runs, spelt_out
 from chartsieve.text.passage import Edit, Passage, splice
 from chartsieve.text.spans import Site
-from chartsieve.vocabulary import ChartsieveError, Form, Span
+from chartsieve.vocabulary import ChartsieveError, Form, Place, Result, Span
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
     layout = message.layout(findings | {ruling.place for ruling in event.rulings})
     for passage, sites in layout.items():
         ruled = {
-            site: rulings[key] for site in sites if (key := (_place(site.span), site.span.form)) in rulings
+            site: rulings[key] for site in sites if (key := (site.span.place, site.span.form)) in rulings
         }
         marked.texts |= {number: site.span.text for site, (number, _) in ruled.items()}
         shown = Field(passage.caption, passage.path, list(_marks(passage, sites, ruled, findings)))
@@ -78,7 +79,7 @@ def _marks(
         if site in ruled:
             yield Mark(_seen(text[start:end]), ruled[site][1].action, ruled[site][0])
         else:
-            yield Mark(_seen(text[start:end]), "finding" if _place(site.span) in findings else "")
+            yield Mark(_seen(text[start:end]), "finding" if site.span.place in findings else "")
         at = end
     yield Mark(_seen(text[at:]).rstrip())
     for site in (site for site in sites if site.span.form is Form.HIDDEN):
@@ -88,18 +89,15 @@ def _marks(
 
 
 def _findings(message: Message, spans: Sequence[Span], event: Event) -> dict[str, list[str]]:
-    sentences = {_place(span): span.text for span in spans if span.form is Form.PROSE}
-    sets = {}
-    for name, found in event.findings.items():
-        paths = set(found.results)
-        texts = [sentences[place] for place in found.spans if place in sentences]
-        texts += [result.text for result in message.results if (result.path or "/") in paths]
-        sets[name] = list(dict.fromkeys(texts))
-    return sets
-
-
-def _place(span: Span) -> Place:
-    return span.path, span.start, span.end
+    """The text at each origin, by set. An Observation with components has several results in one place."""
+    texts_at: dict[Place, list[str]] = defaultdict(list)
+    findings: list[Span | Result] = [*(span for span in spans if span.form is Form.PROSE), *message.results]
+    for finding in findings:
+        texts_at[finding.place].append(finding.text)
+    return {
+        name: list(dict.fromkeys(text for origin in found.origins for text in texts_at[origin]))
+        for name, found in event.findings.items()
+    }
 
 
 def _seen(text: str) -> str:

@@ -10,13 +10,14 @@ from fastapi.responses import RedirectResponse
 
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.archiver import catch_up
-from chartsieve.audit.review import LONGEST_REASON, ReviewRefused, submit_review
-from chartsieve.audit.search import BadQuery, Entry, awaiting_review, deliveries, whole_id, with_term
+from chartsieve.audit.search import BadQuery, Entry, deliveries, whole_id, with_term
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.messages.framing import is_plain_text
-from chartsieve.pipeline.audit import Origin
-from chartsieve.pipeline.event import read_event
-from chartsieve.pipeline.release import settles, unreviewable
-from chartsieve.pipeline.review import Decision, Reviewing
+from chartsieve.review.decisions import ReviewDecision
+from chartsieve.review.eligibility import settles, unreviewable
+from chartsieve.review.queue import awaiting_review
+from chartsieve.review.submission import LONGEST_REASON, ReviewRefused, submit_review
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError
 from chartsieve.streams.originals import NoOriginal
@@ -36,7 +37,7 @@ async def record(caller: Staff, request: Request, service: Served, id: str) -> R
     delivered, later = await asyncio.to_thread(_history, service.settings, id)
     *others, entry = delivered
     event, marked, no_text = entry.event, None, "your role shows no note text"
-    if event.outcome in tuple(Reviewing):
+    if event.outcome in tuple(ReviewOutcome):
         no_text = "this event is about another message"
     elif caller.holder.role is Role.REVIEWER:
         try:
@@ -45,7 +46,7 @@ async def record(caller: Staff, request: Request, service: Served, id: str) -> R
             no_text = str(error)
     open_ = caller.holder.role is Role.REVIEWER and not any(settles(each.event, event) for each in later)
     # Nobody releases what they could not see.
-    offered = [kind for kind in Decision if marked or kind is Decision.REJECT]
+    offered = [kind for kind in ReviewDecision if marked or kind is ReviewDecision.REJECT]
     decisions = [kind for kind in offered if open_ and not unreviewable(event, kind)]
     values = {"marked": marked, "no_text": no_text, "others": others, "later": later, "decisions": decisions}
     return page(request, "record", 200, event=event, longest_reason=LONGEST_REASON, **values)
@@ -54,10 +55,10 @@ async def record(caller: Staff, request: Request, service: Served, id: str) -> R
 @router.post("/records/{id}/review")
 async def review(caller: Reviewer, request: Request, service: Served, id: str) -> Response:
     form = await read_form(request, caller)
-    if form.get("decision") not in tuple(Decision):
+    if form.get("decision") not in tuple(ReviewDecision):
         raise HTTPException(400, "The decision must be release or reject.")
     id = (await asyncio.to_thread(_history, service.settings, id))[0][-1].event.id
-    decision, reason = Decision(form["decision"]), form.get("reason", "")
+    decision, reason = ReviewDecision(form["decision"]), form.get("reason", "")
     try:
         answer = await asyncio.to_thread(
             submit_review, service.settings, id, decision, reason, caller.holder.name, "console"

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from chartsieve.pipeline.event import Event
+from chartsieve.events.schema import Event
 from chartsieve.vocabulary import Outcome
 from chartsieve.web.marking import Marked, mark
 from chartsieve.web.rendering import render

@@ -8,11 +8,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from chartsieve.engine import Channel
-from chartsieve.pipeline.audit import Origin
-from chartsieve.pipeline.event import Event
+from chartsieve.events.recording import viewing_event
+from chartsieve.events.schema import Event, Origin, ReviewOutcome
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
-from chartsieve.pipeline.review import Reviewing, viewing_event
 from chartsieve.settings import Settings
 from chartsieve.streams.originals import find_original
 from chartsieve.streams.trail import Trail
@@ -44,7 +43,7 @@ class Service:
     async def view(self, subject: Event, origin: Origin) -> bytes:
         original = await asyncio.to_thread(find_original, self.settings, subject)
         await self.trail.record(
-            origin.id, Reviewing.VIEWED, 0, viewing_event(subject, origin, self.settings.keyring.current)
+            origin.id, ReviewOutcome.VIEWED, 0, viewing_event(subject, origin, self.settings.keyring.current)
         )
         return original.value or b""
 

@@ -99,7 +99,7 @@ class Hl7Message:
     def _numbers(self, field: Range) -> str:
         """A list of a patient's numbers, with all but harmless identifiers left empty."""
         syntax = self._syntax
-        between_components, between_repetitions, _, between_parts = syntax.encoding[:4]
+        between_components, between_repetitions, _, between_parts = list(syntax.encoding[:4])
         values = _harmless([syntax.text(leaf) for leaf in syntax.leaves(field)])
         # A list can be longer than the start that `_harmless` judges.
         if not is_inert("-".join(values)):

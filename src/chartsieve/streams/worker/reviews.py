@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Event, ReviewOutcome
 from chartsieve.logs import get_logger
 from chartsieve.models.job import Usage
 from chartsieve.pipeline.containment import run_contained
-from chartsieve.pipeline.event import Event, read_event
 from chartsieve.pipeline.notes import placeholder_for
-from chartsieve.pipeline.release import refusal, released_copy, settles, supersedes
-from chartsieve.pipeline.review import Decision, Review, Reviewing, Settlement, read_review, review_event
+from chartsieve.review.decisions import Review, ReviewDecision, read_review
+from chartsieve.review.eligibility import refusal, settles, supersedes
+from chartsieve.review.release import released_copy
+from chartsieve.review.settlement import Settlement, review_event
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
@@ -57,7 +60,7 @@ class ReviewsLane:
             outputs = await self._outputs(record, review, subject)
             settlement = Settlement(_outcome(review), output=outputs[0].value if outputs else None)
         except ChartsieveError as error:
-            outputs, settlement = [], Settlement(Reviewing.REFUSED, str(error))
+            outputs, settlement = [], Settlement(ReviewOutcome.REFUSED, str(error))
         event = review_event(settlement, review, subject, record.origin, keyring.current)
         counted = partial(self.metrics.published, record, settlement.outcome, (), Usage(), settlement.refusal)
         audit = audit_message(self.topics, record.id, event, our_headers(record.id, settlement.outcome, 0))
@@ -73,7 +76,7 @@ class ReviewsLane:
 
     async def _revision(self, record: Incoming, review: Review, subject: Event) -> Outgoing:
         original = await self._ask(partial(find_original, self.settings, subject))
-        rewrite = released_copy if review.decision is Decision.RELEASE else placeholder_for
+        rewrite = released_copy if review.decision is ReviewDecision.RELEASE else placeholder_for
         value = await run_contained(lambda: rewrite(original.value or b"")) or BARE_PLACEHOLDER
         headers = [
             *foreign(original.headers),
@@ -114,5 +117,5 @@ def review_partition(settings: Settings, message_id: str) -> int:
         return zlib.crc32(message_id.encode()) % len(partitions_of(consumer, Topics(settings).reviews))
 
 
-def _outcome(review: Review) -> Reviewing:
-    return Reviewing.RELEASED if review.decision is Decision.RELEASE else Reviewing.WITHDRAWN
+def _outcome(review: Review) -> ReviewOutcome:
+    return ReviewOutcome.RELEASED if review.decision is ReviewDecision.RELEASE else ReviewOutcome.WITHDRAWN

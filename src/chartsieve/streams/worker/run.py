@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import product
 
 from chartsieve.engine import Channel, Engine
+from chartsieve.events.schema import ReviewOutcome
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status
-from chartsieve.pipeline.review import Reviewing
 from chartsieve.streams.publisher import open_publisher
 from chartsieve.streams.topics import Topics, require_topics, size_limits
 from chartsieve.streams.worker.agent import Agent
@@ -57,7 +57,11 @@ async def run_worker(engine: Engine, channels: Sequence[Channel] = ()) -> None:
 def _metrics(topics: Topics) -> Metrics:
     metrics = Metrics()
     # A counter that first appears at 1 shows no increase, and the first hold would raise no alert.
-    outcomes = {topics.notes_group: Outcome, topics.decisions_group: Status, topics.reviews_group: Reviewing}
+    outcomes = {
+        topics.notes_group: Outcome,
+        topics.decisions_group: Status,
+        topics.reviews_group: ReviewOutcome,
+    }
     for group, names in topics.by_group.items():
         for topic, outcome in product(names, outcomes[group]):
             metrics.outcomes.labels(topic, outcome)

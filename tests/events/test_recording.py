@@ -7,8 +7,9 @@ from fhir.resources.R4B.auditevent import AuditEvent
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
+from chartsieve.events.recording import decision_event, note_event
+from chartsieve.events.schema import Origin
 from chartsieve.models.protocol import Models
-from chartsieve.pipeline.audit import Origin, decision_event, note_event
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.setup import Setup

@@ -1,53 +1,46 @@
-"""When a review may take effect, and what it publishes."""
+"""When a review may take effect, and whether it publishes anything."""
 
 from collections.abc import Iterable, Sequence
 
-from chartsieve.messages import read_around_unread, read_message
-from chartsieve.pipeline.event import Event
-from chartsieve.pipeline.review import Decision, Reviewing
-from chartsieve.vocabulary import Action, Form, Identity, Outcome, Unreadable
+from chartsieve.events.schema import Event
+from chartsieve.review.decisions import ReviewDecision
+from chartsieve.vocabulary import Identity, Outcome
 
 
-def awaits_review(event: Event) -> bool:
-    return event.went_out and (event.outcome == Outcome.HELD or event.count(Action.FLAG) > 0)
-
-
-def unreviewable(subject: Event, decision: Decision) -> str | None:
+def unreviewable(subject: Event, decision: ReviewDecision) -> str | None:
     if not subject.authentic:
         return "its audit event was not signed by a known key"
     if not subject.went_out:
         return "it is not a note that the worker published or held"
-    if decision is Decision.RELEASE and subject.outcome == Outcome.CLEAN and not awaits_review(subject):
+    if decision is ReviewDecision.RELEASE and subject.outcome == Outcome.CLEAN and not subject.awaits_review:
         return "it was published whole, so there is nothing to release"
-    if decision is Decision.RELEASE and subject.fetched:
+    if decision is ReviewDecision.RELEASE and subject.fetched:
         return "its text was fetched and is not stored, so only an unchecked link could be released"
     return None
 
 
-def took_effect(review: Event) -> bool:
-    return review.authentic and review.outcome in (Reviewing.RELEASED, Reviewing.WITHDRAWN)
-
-
 def settles(event: Event, subject: Event) -> bool:
-    return took_effect(event) and event.about.get("message") == subject.id
+    return event.settled_message == subject.id
 
 
-def refusal(subject: Event, decision: Decision, events: Iterable[Event]) -> str | None:
+def refusal(subject: Event, decision: ReviewDecision, events: Iterable[Event]) -> str | None:
     """Why the decision cannot take effect, given the other events that concern the subject."""
     if cause := unreviewable(subject, decision):
         return cause
     for event in events:
         if settles(event, subject):
             return f"it was already {event.outcome} by {event.person}"
-        if decision is Decision.RELEASE and supersedes(event, subject):
+        if decision is ReviewDecision.RELEASE and supersedes(event, subject):
             return f"a newer version has gone out, as message {event.id}"
     return None
 
 
-def publishes(decision: Decision, deliveries: Sequence[Event], events: Iterable[Event]) -> bool:
+def publishes(decision: ReviewDecision, deliveries: Sequence[Event], events: Iterable[Event]) -> bool:
     """A rejection must not replace a newer version, and need not replace a placeholder."""
-    subject, with_text = deliveries[-1], any(e.authentic and e.outcome != Outcome.HELD for e in deliveries)
-    return decision is Decision.RELEASE or (with_text and not any(supersedes(e, subject) for e in events))
+    if decision is ReviewDecision.RELEASE:
+        return True
+    text_went_out = any(delivery.authentic and delivery.outcome != Outcome.HELD for delivery in deliveries)
+    return text_went_out and not any(supersedes(event, deliveries[-1]) for event in events)
 
 
 def supersedes(event: Event, subject: Event) -> bool:
@@ -55,14 +48,9 @@ def supersedes(event: Event, subject: Event) -> bool:
     if not (event.authentic and event.went_out) or event.id == subject.id:
         return False
     same_source = event.source == subject.source
-    if "digest" not in event.input:  # a tombstone, which names its record only by the key
-        key = subject.input.get("key-digest")
-        return (
-            same_source
-            and key is not None
-            and key == event.input.get("key-digest")
-            and _later(event, subject)
-        )
+    if event.received.digest is None:  # It is a tombstone, which names its record only by the key.
+        key = subject.received.key_digest
+        return same_source and key is not None and key == event.received.key_digest and _later(event, subject)
     # Two hospitals can each have a DocumentReference/1.
     if not same_source and not _may_share_a_patient(event.identity, subject.identity):
         return False
@@ -88,12 +76,3 @@ def _later(event: Event, than: Event) -> bool:
     if event.coordinates and than.coordinates and event.coordinates[:2] == than.coordinates[:2]:
         return event.coordinates > than.coordinates
     return event.recorded >= than.recorded
-
-
-def released_copy(original: bytes) -> bytes:
-    """The reviewer vouches for what a person can see, so hidden text still goes."""
-    try:
-        message = read_message(original)
-    except Unreadable:
-        message = read_around_unread(original)
-    return message.without([span for span in message.spans if span.form is Form.HIDDEN]).value

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from chartsieve.fhir.attachments import INLINED
-from chartsieve.pipeline.release import awaits_review, refusal, released_copy
-from chartsieve.pipeline.review import Decision
+from chartsieve.review.decisions import ReviewDecision
+from chartsieve.review.eligibility import refusal
+from chartsieve.review.release import released_copy
 from tests.support.events import event_for, parsed, resigned
 from tests.support.formats import ATTACK, bundle, encoded, every_reading, hl7, narrative
 from tests.support.records import FINDINGS, PLANTED, linked_note, note, text_of
@@ -56,8 +57,8 @@ def held_with(kind):
     ],
 )
 def test_a_release_never_undoes_a_newer_version(subject, other, refused):
-    assert ("newer version" in str(refusal(subject, Decision.RELEASE, [other]))) == refused
-    assert refusal(subject, Decision.REJECT, [other]) is None
+    assert ("newer version" in str(refusal(subject, ReviewDecision.RELEASE, [other]))) == refused
+    assert refusal(subject, ReviewDecision.REJECT, [other]) is None
 
 
 @pytest.mark.parametrize(
@@ -70,14 +71,14 @@ def test_a_release_never_undoes_a_newer_version(subject, other, refused):
     ],
 )
 def test_what_cannot_be_released(event, words):
-    assert words in refusal(parsed(event), Decision.RELEASE, [])
+    assert words in refusal(parsed(event), ReviewDecision.RELEASE, [])
 
 
 def test_a_flag_puts_a_message_in_the_queue_and_a_withheld_span_does_not():
     sanitized = event_for(note(PLANTED))
 
-    assert not awaits_review(parsed(sanitized))
-    assert awaits_review(parsed(resigned(sanitized.replace(b'"withhold"', b'"flag"'))))
+    assert not parsed(sanitized).awaits_review
+    assert parsed(resigned(sanitized.replace(b'"withhold"', b'"flag"'))).awaits_review
 
 
 def test_a_release_restores_what_a_person_can_see_and_no_more():
@@ -109,4 +110,4 @@ def test_releasing_a_hold_keeps_what_is_unread_and_drops_what_is_hidden(original
 def test_a_fetched_note_is_not_released_as_a_bare_link():
     event = replace(parsed(event_for(note(PLANTED))), changes=[f"{INLINED} (/content/0/attachment)"])
 
-    assert "fetched" in refusal(event, Decision.RELEASE, [])
+    assert "fetched" in refusal(event, ReviewDecision.RELEASE, [])

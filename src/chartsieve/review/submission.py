@@ -10,10 +10,11 @@ from kafka import KafkaConsumer
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.search import deliveries, with_term
 from chartsieve.audit.writer import current_heads
+from chartsieve.events.encoding import read_event
+from chartsieve.events.schema import Coordinates, Event
 from chartsieve.messages import read_message
-from chartsieve.pipeline.event import Event, read_event
-from chartsieve.pipeline.release import publishes, refusal
-from chartsieve.pipeline.review import Decision, Review
+from chartsieve.review.decisions import Review, ReviewDecision
+from chartsieve.review.eligibility import publishes, refusal
 from chartsieve.settings import Settings
 from chartsieve.streams.access import topic_identity
 from chartsieve.streams.clients import consumer_client, producer_client
@@ -34,7 +35,7 @@ class ReviewRefused(ChartsieveError):
 def submit_review(
     settings: Settings,
     id: str,
-    decision: Decision,
+    decision: ReviewDecision,
     reason: str,
     reviewer: str,
     via: str,
@@ -46,8 +47,10 @@ def submit_review(
     with open_archive(settings) as archive, consumer_client(settings) as consumer:
         # The position is taken first: an event archived meanwhile is then seen twice, not missed.
         heads, partitions = current_heads(archive), partitions_of(consumer, topics.audit)
-        *_, entry = delivered = deliveries(archive, id)
-        if cause := refusal(entry.event, decision, related := list(_related(archive, entry.event))):
+        delivered = deliveries(archive, id)
+        entry = delivered[-1]
+        related = list(_related(archive, entry.event))
+        if cause := refusal(entry.event, decision, related):
             raise ReviewRefused(f"cannot {decision} it: {cause}")
         _check_reason(reason, settings, entry.event)
         firsts = consumer.beginning_offsets(partitions)
@@ -69,12 +72,12 @@ def submit_review(
         with producer_client(settings) as producer:
             value, partition = review.to_json(settings.keyring.current), review_partition(settings, id)
             sent = producer.send(topics.reviews, value, id.encode(), partition=partition).get(30)
-        return _answer(consumer, settings, (topics.reviews, sent.partition, sent.offset), patience)
+        return _answer(consumer, settings, Coordinates(topics.reviews, sent.partition, sent.offset), patience)
 
 
 def _related(archive: Archive, subject: Event) -> Iterator[Event]:
     terms = [f"about {subject.id}", *(f"resource {name}" for name in subject.identity.versions)]
-    if key := subject.input.get("key-digest"):
+    if key := subject.received.key_digest:
         terms.append(f"deleted {key}")
     return (entry.event for term in terms for entry in with_term(archive, term))
 
@@ -85,7 +88,7 @@ def _check_reason(reason: str, settings: Settings, subject: Event) -> None:
     try:
         value = find_original(settings, subject).value or b""
     except NoOriginal:
-        return  # the worker says so, if it needs the original
+        return  # The worker refuses the review if it needs the original.
     text = value.decode(errors="replace")
     with suppress(ChartsieveError):
         text = " ".join(span.text for span in read_message(value).spans)
@@ -102,7 +105,7 @@ def _words(text: str) -> list[str]:
 
 
 def _answer(
-    consumer: KafkaConsumer, settings: Settings, review: tuple[str, int, int], patience: float
+    consumer: KafkaConsumer, settings: Settings, review: Coordinates, patience: float
 ) -> Event | None:
     ends = time.monotonic() + patience
     while time.monotonic() < ends:

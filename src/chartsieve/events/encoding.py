@@ -1,0 +1,167 @@
+"""Writes an event as a signed FHIR AuditEvent, and reads it back. No other module knows the layout."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from chartsieve.domain.patients import PatientId
+from chartsieve.events.entities import FORMAT_TAG, PATIENT, Entity, checked_text, detail_types, details_of
+from chartsieve.events.schema import (
+    About,
+    Coordinates,
+    Event,
+    EventContent,
+    FindingSet,
+    Published,
+    Received,
+    Ruling,
+)
+from chartsieve.events.signing import is_authentic, signature_of, signed
+from chartsieve.fhir.types import Json
+from chartsieve.keys import Key, Keyring, signer
+from chartsieve.models.job import Usage
+from chartsieve.vocabulary import Form, Identity, Place
+
+_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
+_LARGEST_NUMBER = 2**63 - 1  # The archive's columns hold no more.
+
+
+def write_event(content: EventContent, key: Key) -> bytes:
+    from chartsieve.events.resources import audit_event  # It is slow to import.
+
+    return signed(audit_event(content, list(_entities(content))), key)
+
+
+def read_event(value: bytes | str | None, keyring: Keyring) -> Event | None:
+    """None for anything that is not shaped like an event of ours."""
+    try:
+        return _event(json.loads(value or ""), keyring)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        return None
+
+
+def provenance_of(event: Event) -> Json:
+    from chartsieve.events.resources import provenance  # It is slow to import.
+
+    return provenance(event)
+
+
+def entities_in(event: Event) -> list[Entity]:
+    """The entities as they were written, with the signature last."""
+    return [Entity.from_fhir(entity) for entity in event.fhir["entity"]]
+
+
+def _entities(content: EventContent) -> Iterator[Entity]:
+    identity = content.identity
+    received = [*content.place.items(), *details_of(content.received)]
+    received += [("version", identity.version), ("spans", content.span_count)]
+    yield Entity.of("input", received, identity.resource)
+    for name in identity.patient_names:
+        yield Entity.of(PATIENT, (), name)
+    if identity.patient_keys:
+        yield Entity.of("patient-keys", (("key", key) for key in identity.patient_keys))
+    for name, version in identity.entries:
+        yield Entity.of("entry", [("version", version)], name)
+    if content.about:
+        yield Entity.of("about", details_of(content.about))
+    if content.published:
+        changes = (("change", change) for change in content.changes)
+        yield Entity.of("output", [*details_of(content.published), *changes])
+    if content.defense:
+        yield Entity.of("defense", content.defense.items())
+    if content.usage:
+        yield Entity.of("usage", asdict(content.usage).items())
+    for ruling in content.rulings:
+        # Nearly every span is prose, so that form goes without saying.
+        yield Entity.of("span", (pair for pair in details_of(ruling) if pair != ("form", Form.PROSE)))
+    for name, findings in content.findings.items():
+        yield _findings_entity(name, findings)
+
+
+def _event(data: Json, keyring: Keyring) -> Event:
+    if FORMAT_TAG not in data["meta"]["tag"] or not _ID.fullmatch(data["id"]):
+        raise ValueError("it is not one of our events")
+    named: dict[str, list[Entity]] = defaultdict(list)
+    for entity in map(Entity.from_fhir, data["entity"]):
+        named[entity.name].append(entity)
+    received = named["input"][0]
+    published, about, defense, usage = (
+        next(iter(named[name]), None) for name in ("output", "about", "defense", "usage")
+    )
+    not_of_the_place = {"version", "spans", *detail_types(Received).values()}
+    place = {kind: value for kind, value in received.details if kind not in not_of_the_place}
+    people = (checked_text(agent["who"]["display"]) for agent in data["agent"] if agent["requestor"])
+    return Event(
+        id=data["id"],
+        recorded=datetime.fromisoformat(data["recorded"]).astimezone(UTC),
+        activity=checked_text(data["type"]["code"]),
+        outcome=checked_text(data["subtype"][0]["code"]),
+        reason=checked_text(data.get("outcomeDesc", "")) or None,
+        software=checked_text(data["source"]["observer"]["display"]),
+        person=next(people, None),
+        place=place,
+        identity=Identity(
+            resource=received.reference,
+            version=received.value("version"),
+            patients=tuple(PatientId.parse(str(patient.reference)) for patient in named[PATIENT]),
+            entries=tuple((str(entry.reference), entry.value("version")) for entry in named["entry"]),
+            patient_keys=tuple(key for keys in named["patient-keys"] for key in keys.values("key")),
+        ),
+        received=received.read_as(Received),
+        published=published.read_as(Published) if published else None,
+        changes=published.values("change") if published else [],
+        about=about.read_as(About) if about and about.details else None,
+        defense=dict(defense.details) if defense else {},
+        usage=_usage(usage) if usage else None,
+        span_count=_number(received, "spans"),
+        rulings=[span.read_as(Ruling) for span in named["span"]],
+        findings={findings.values("set")[0]: _finding_set(findings) for findings in named["findings"]},
+        signer=signer(signature_of(data)),
+        authentic=is_authentic(data, keyring),
+        coordinates=_coordinates(place),
+        fhir=data,
+    )
+
+
+def _usage(entity: Entity) -> Usage:
+    """Unlike other details, these are named with underscores."""
+    return Usage(**{name: _number(entity, name) or 0 for name in detail_types(Usage)})
+
+
+def _coordinates(place: dict[str, str]) -> Coordinates | None:
+    if "topic" not in place:
+        return None
+    partition, offset = int(place["partition"]), int(place["offset"])
+    if not (0 <= partition <= _LARGEST_NUMBER and 0 <= offset <= _LARGEST_NUMBER):
+        raise OverflowError
+    return Coordinates(place["topic"], partition, offset)
+
+
+def _findings_entity(name: str, findings: FindingSet) -> Entity:
+    """The spans of one field share a detail, such as "0-12,14-30 /conclusion"."""
+    ranges: dict[str, list[str]] = defaultdict(list)
+    for span in findings.spans:
+        ranges[span.path].append(f"{span.start}-{span.end}")
+    spans = (("spans", f"{','.join(found)} {path}".strip()) for path, found in ranges.items())
+    # A result that is the whole message has an empty path, and a detail cannot be empty.
+    results = (("result", result.path or "/") for result in findings.results)
+    return Entity.of("findings", [("set", name), ("picked-from", findings.picked_from), *spans, *results])
+
+
+def _finding_set(entity: Entity) -> FindingSet:
+    origins = []
+    for spans in entity.values("spans"):
+        ranges, _, path = spans.partition(" ")
+        for offsets in ranges.split(","):
+            start, end = offsets.split("-")
+            origins.append(Place(path, int(start), int(end)))
+    origins += (Place("" if path == "/" else path) for path in entity.values("result"))
+    return FindingSet(origins, _number(entity, "picked-from"))
+
+
+def _number(entity: Entity, kind: str) -> int | None:
+    digits = entity.value(kind)
+    return int(digits) if digits else None

@@ -1,0 +1,103 @@
+"""Makes the signed audit event of a note, of a decision, and of a person's look at a note."""
+
+import re
+from collections.abc import Iterable
+
+from chartsieve.defense.wording import prompt_version
+from chartsieve.events.encoding import write_event
+from chartsieve.events.rulings import rulings_on
+from chartsieve.events.schema import (
+    About,
+    Activity,
+    Event,
+    EventContent,
+    Origin,
+    Published,
+    Received,
+    ReviewOutcome,
+)
+from chartsieve.keys import Key
+from chartsieve.pipeline.outcome import Scan
+from chartsieve.pipeline.resolution import Resolution
+from chartsieve.pipeline.setup import Setup
+from chartsieve.vocabulary import Action, Outcome
+
+_PLAIN_ID = re.compile(r"[\w.:@#/-]{1,64}", re.ASCII)
+
+
+def note_event(scan: Scan, value: bytes | None, origin: Origin, setup: Setup) -> bytes:
+    rulings, findings = rulings_on(scan.spans, scan.evidence)
+    content = EventContent(
+        id=origin.id,
+        activity=Activity.TRANSFORM if scan.outcome is Outcome.SANITIZED else Activity.VERIFY,
+        outcome=scan.outcome,
+        reason=scan.reason,
+        person=origin.person,
+        place=origin.place,
+        identity=scan.identity,
+        received=Received(digest=setup.digest(value), key_digest=setup.digest(origin.key)),
+        published=Published(digest=setup.digest(scan.output)),
+        changes=scan.changes,
+        defense=_defense(setup, ("labeler", "checker")),
+        usage=scan.usage,
+        span_count=len(scan.spans),
+        rulings=rulings,
+        findings=findings,
+    )
+    return write_event(content, setup.key)
+
+
+def decision_event(resolution: Resolution, value: bytes | None, origin: Origin, setup: Setup) -> bytes:
+    # A request's id and a committee member's name are the caller's own words, so they could be prose.
+    has_plain_id = resolution.id is not None and _PLAIN_ID.fullmatch(str(resolution.id))
+    withheld_any = any(span.action is Action.WITHHOLD for span in resolution.spans)
+    rulings, findings = rulings_on(resolution.spans, resolution.evidence)
+    content = EventContent(
+        id=origin.id,
+        activity=Activity.TRANSFORM if withheld_any else Activity.VERIFY,
+        outcome=resolution.status,
+        reason=resolution.error,
+        person=origin.person,
+        place=origin.place,
+        identity=resolution.identity,
+        received=Received(
+            digest=setup.digest(value),
+            request=str(resolution.id) if has_plain_id else None,
+        ),
+        published=Published(
+            digest=setup.digest(resolution.to_json()),
+            route=resolution.route,
+            why=resolution.reason,
+            members_flagged=len(resolution.flagged) or None,
+        ),
+        defense=_defense(setup, setup.models.by_role()),
+        usage=resolution.usage,
+        span_count=len(resolution.spans),
+        rulings=rulings,
+        findings=findings,
+    )
+    return write_event(content, setup.key)
+
+
+def viewing_event(subject: Event, origin: Origin, key: Key) -> bytes:
+    content = EventContent(
+        id=origin.id,
+        activity=Activity.ACCESS,
+        outcome=ReviewOutcome.VIEWED,
+        person=origin.person,
+        place=origin.place,
+        identity=subject.identity,
+        about=About(message=subject.id),
+    )
+    return write_event(content, key)
+
+
+def _defense(setup: Setup, roles: Iterable[str]) -> dict[str, str]:
+    models = setup.models.by_role()
+    return {
+        **setup.defense.describe(),
+        "trust": setup.trust,
+        "mode": "shadow" if setup.shadow else "enforce",
+        "prompts": prompt_version(),
+        **{role: models[role].name for role in roles},
+    }

@@ -1,0 +1,65 @@
+"""What an event records of the spans: each ruling, and where the findings behind it came from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from chartsieve.domain.patients import PatientId
+from chartsieve.events.schema import FindingSet, Ruling
+from chartsieve.vocabulary import Action, Evidence, Label, Result, Span
+
+
+class Rulings(NamedTuple):
+    rulings: list[Ruling]
+    findings: dict[str, FindingSet]
+
+
+class _Shown(NamedTuple):
+    """What the checker was shown: all of a patient's findings, or those that were picked from them."""
+
+    patient: PatientId | None
+    picked: tuple[Evidence, ...] | None = None
+
+
+def rulings_on(spans: Sequence[Span], evidence: Sequence[Span | Result]) -> Rulings:
+    """There is a ruling on every judgment, and on whatever else was not simply kept."""
+    checked = {span.patient for span in spans if span.verdict}
+    by_patient: dict[PatientId | None, list[Span | Result]] = defaultdict(list)
+    for finding in evidence:
+        # The console marks every finding in the text, but a result matters only if something was checked.
+        if isinstance(finding, Span) or finding.patient in checked:
+            by_patient[finding.patient].append(finding)
+    picks = [_Shown(span.patient, span.relied_on) for span in spans if span.relied_on is not None]
+    sets = dict.fromkeys([*map(_Shown, by_patient), *picks])
+    names = {shown: str(number) for number, shown in enumerate(sets, 1)}
+    rulings = [
+        _ruling(span, names.get(_Shown(span.patient, span.relied_on)) if span.verdict else None)
+        for span in spans
+        if span.label is Label.JUDGMENT or span.action is not Action.KEEP
+    ]
+    findings = {name: _finding_set(by_patient[shown.patient], shown.picked) for shown, name in names.items()}
+    return Rulings(rulings, findings)
+
+
+def _ruling(span: Span, findings: str | None) -> Ruling:
+    return Ruling(
+        path=span.path,
+        start=span.start,
+        end=span.end,
+        label=span.label,
+        verdict=span.verdict,
+        action=span.action,
+        form=span.form,
+        score=span.score,
+        findings=findings,
+        flag=span.flag,
+        basis=span.basis,
+    )
+
+
+def _finding_set(findings: Sequence[Span | Result], picked: Sequence[Evidence] | None) -> FindingSet:
+    if picked is None:
+        return FindingSet(list(dict.fromkeys(finding.place for finding in findings)))
+    origins = list(dict.fromkeys(evidence.origin for evidence in picked))
+    # The checker is shown a finding once, however often the record repeats it.
+    return FindingSet(origins, picked_from=len({finding.text for finding in findings}))

@@ -1,0 +1,13 @@
+"""The copy that goes out when a reviewer releases a message."""
+
+from chartsieve.messages import read_around_unread, read_message
+from chartsieve.vocabulary import Form, Unreadable
+
+
+def released_copy(original: bytes) -> bytes:
+    """The reviewer vouches for what a person can see, so hidden text still goes."""
+    try:
+        message = read_message(original)
+    except Unreadable:
+        message = read_around_unread(original)
+    return message.without([span for span in message.spans if span.form is Form.HIDDEN]).value
