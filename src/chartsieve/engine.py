@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from chartsieve.deciders.roster import Deciders
-from chartsieve.defense.calibration import Calibrations
+from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
@@ -90,11 +90,11 @@ class Channel:
         return self.defense.name == Policy.GUARDED
 
     def weakness(self) -> str | None:
-        """Why the checker has not passed calibration. None until a model server has told its model's name."""
+        """Why the checker has not passed calibration. None until the model has been reached."""
         checker = self.engine.models.checker
-        if not (self.needs_calibration and checker.name):
+        if not (self.needs_calibration and checker.scoring):
             return None
-        return Calibrations.under(self.engine.settings.data_dir).weakness(checker.name)
+        return Calibrations.under(self.engine.settings.data_dir).weakness(checker)
 
 
 @asynccontextmanager

@@ -30,7 +30,7 @@ from pydantic_settings import (
 from chartsieve.keys import Keyring
 from chartsieve.vocabulary import ChartsieveError, Policy, Trust
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 FINDINGS_ROOM = 6000  # characters
 Labeler = Literal["cascade", "model", "encoder"]

@@ -1,58 +1,170 @@
 import json
+import math
+import shutil
+from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
-from chartsieve.defense.calibrate import allowed_errors, threshold_above
-from chartsieve.defense.calibration import Calibrations
-from chartsieve.settings import DEFAULT_MODEL
+from chartsieve.defense import weigh
+from chartsieve.defense.bounds import allowed_errors, threshold_above
+from chartsieve.defense.calibrate import calibrate
+from chartsieve.defense.calibration import Aim, LabelerErrors, Share, Thresholds
+from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.hearing import HeardCase, HeardQuestion
+from chartsieve.defense.known_cases import FalseKind
+from chartsieve.defense.odds import log_odds, probability
+from chartsieve.defense.weigh import Opinion
+from chartsieve.models.protocol import Prompt
+from chartsieve.vocabulary import ChartsieveError
 from tests.support.kafka import header
 from tests.support.records import FINDINGS, PLANTED, details, note
 from tests.support.worker import run, wait_until
 
+MODEL = SimpleNamespace(name="large", scoring="first token, top 20")
 
-def write_cases(folder, false, count=40):
-    case = {"true": "Start amoxicillin.", "false": false}
-    lines = [json.dumps(case | {"findings": [f"Pulse is {n}."]}) for n in range(count)]
+
+def opinion(support):
+    return Opinion({"yes": probability(support), "no": probability(-support), "unsure": 0.0})
+
+
+def heard(true, **false):
+    """100 cases whose log-odds are spread evenly over each given range."""
+    return [
+        HeardCase(
+            [opinion(true[0] + (true[1] - true[0]) * n / 100)],
+            {FalseKind(kind): opinion(low + (high - low) * n / 100) for kind, (low, high) in false.items()},
+        )
+        for n in range(100)
+    ]
+
+
+def calibrated(cases, questions=(), labeler=None, **aim):
+    return calibrate(MODEL, cases, questions, labeler, Aim(**aim))
+
+
+def write_cases(folder, count=40, **false):
+    lines = [
+        json.dumps({"findings": [f"Pulse is {n}."], "true": "Start amoxicillin."} | false)
+        for n in range(count)
+    ]
     (folder / "cases.jsonl").write_text("\n".join(lines))
 
 
 def test_the_bound_holds_as_often_as_it_says():
-    chance = Random(0)
-    # Scores are even on 0 to 1, so a threshold t accepts 1 - t of all false judgments.
-    rates = [1 - threshold_above([chance.random() for _ in range(60)], 0.1, 0.9) for _ in range(300)]
-    assert 0.01 < sum(rate > 0.1 for rate in rates) / len(rates) <= 0.1
-    assert [allowed_errors(count, 0.1, 0.95) for count in (28, 29, 100)] == [None, 0, 4]
+    chance, aim = Random(0), Aim(confidence=0.9)
+    # Scores are even on 0 to 100, so a threshold t accepts 100 - t percent of all false judgments.
+    rates = [100 - threshold_above([100 * chance.random() for _ in range(60)], aim) for _ in range(300)]
+    assert 0.01 < sum(rate > 10 for rate in rates) / len(rates) <= 0.1
+    assert [allowed_errors(count, Aim()) for count in (28, 29, 100)] == [None, 0, 4]
 
 
-def test_the_shipped_calibration_is_for_todays_prompts():
-    assert Calibrations().of(DEFAULT_MODEL).statements.cases == 100
+def test_probability_that_matches_no_label_counts_against_a_claim():
+    assert log_odds({"yes": 0.3, "no": 0.0}, "yes") == pytest.approx(math.log(3 / 7), abs=1e-4)
 
 
-def test_a_checker_that_passes_everything_is_made_to_fail_closed(tmp_path, model_server):
-    settings = {"MODEL_URLS": model_server.url, "POLICY": "guarded"}
-    (tmp_path / "note.txt").write_text(f"{FINDINGS} Start amoxicillin.")
-    before = run(tmp_path, "scan", "note.txt", **settings)
-    assert before.stdout.startswith("clean")
-    assert "scripted has no calibration" in before.stderr
-    write_cases(tmp_path, false="Start leeches.")
-    assert (
-        "40 of 40 true ones lost" in run(tmp_path, "calibrate", "--cases", "cases.jsonl", **settings).stdout
+def test_a_sure_model_gets_a_threshold_among_its_true_scores_and_catches_near_misses():
+    found = calibrated(heard((18, 22), plain=(-20, -10), near_miss=(14, 17)))
+
+    assert found.shortfall is None
+    assert found.log_odds.statement == pytest.approx(18.4, abs=0.02)
+    assert (found.true_kept.count, found.plain_accepted.count, found.near_misses_accepted.count) == (90, 0, 0)
+    assert 0.9999999 < found.thresholds["statement"] < 1
+
+
+def test_a_shy_model_gets_a_threshold_below_even_odds():
+    found = calibrated(heard((-2, 1), plain=(-9, -3)), [HeardQuestion(-1, -2)] * 30, keep=0.8)
+    assert (found.shortfall, found.true_kept.count) == (None, 80)
+    assert max(found.log_odds.statement, found.log_odds.option) < -1
+
+
+def test_near_misses_are_reported_and_are_bounded_only_on_demand():
+    cases = heard((0, 10), plain=(-9, -3), near_miss=(-1, 9))
+    lenient, strict = calibrated(cases), calibrated(cases, bound_near_misses=True)
+
+    assert (lenient.shortfall, lenient.near_misses_accepted.count) == (None, 80)
+    assert strict.near_misses_accepted.count == 4
+    assert "10% of near misses, it keeps only 14%" in strict.shortfall
+
+
+@pytest.mark.parametrize(("kind", "passes"), [("false", True), ("plain", False)])
+def test_lines_of_no_stated_kind_are_bounded_and_may_cost_a_quarter_of_the_true_ones(kind, passes):
+    found = calibrated(heard((0, 10), **{kind: (-7.5, 2.5)}))
+    assert (found.statements.false_accepted, found.true_kept.count) == (4, 79)
+    assert (found.shortfall is None) == passes
+
+
+def test_a_labeler_that_lets_false_lines_by_fails_the_calibration():
+    errors = LabelerErrors(
+        judgments_missed=Share(count=40, of=100), findings_mislabelled=Share(count=0, of=9)
     )
-    after = run(tmp_path, "scan", "note.txt", **settings)
-    assert after.stdout.startswith("sanitized")
-    assert "loses 100% of true ones" in after.stderr
+    assert "labeler lets 40 of 100" in calibrated(heard((5, 9), plain=(-9, -3)), labeler=errors).shortfall
+
+
+def test_a_calibration_is_outdated_by_a_fall_to_stated_labels_or_by_a_question_in_the_code(
+    tmp_path, monkeypatch
+):
+    Calibrations(tmp_path).save(calibrated(heard((5, 9), plain=(-9, -3))))
+    assert Calibrations(tmp_path).weakness(MODEL) is None
+
+    for scoring in ("stated label", f"{MODEL.scoring}, int8"):
+        other = SimpleNamespace(name=MODEL.name, scoring=scoring)
+        assert "is outdated" in Calibrations(tmp_path).weakness(other)
+        assert Calibrations(tmp_path).thresholds(other) == Thresholds()
+
+    asked = weigh._opinion_prompt
+    monkeypatch.setattr(
+        weigh, "_opinion_prompt", lambda *a: Prompt(asked(*a).system, f"{asked(*a).user} Sure?")
+    )
+    weigh.wording_version.cache_clear()
+    try:
+        assert "made with other prompts" in Calibrations(tmp_path).weakness(MODEL)
+    finally:
+        weigh.wording_version.cache_clear()
+
+
+def test_a_calibration_of_version_1_opens_and_is_reported_as_outdated(tmp_path):
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path, dirs_exist_ok=True)
+    model = SimpleNamespace(name="HuggingFaceTB/SmolLM2-1.7B-Instruct", scoring=MODEL.scoring)
+    assert "outdated, since an earlier release made it" in Calibrations(tmp_path).weakness(model)
+
+
+def test_a_file_that_nothing_could_pass_or_that_is_broken_is_refused(tmp_path):
+    found = calibrated(heard((5, 9), plain=(-9, -3)))
+    file = Calibrations(tmp_path).save(found.model_copy(update={"log_odds": Thresholds(statement=40)}))
+    assert "no judgment could pass" in Calibrations(tmp_path).weakness(MODEL)
+
+    file.write_text("{}")
+    with pytest.raises(ChartsieveError, match="not a calibration of version 1 or 2"):
+        Calibrations(tmp_path).weakness(MODEL)
+
+
+def test_a_checker_that_passes_everything_is_refused_with_the_reason(tmp_path, model_server):
+    settings = {"MODEL_URLS": model_server.url, "POLICY": "guarded"}
+    write_cases(tmp_path, false="Start leeches.")
+    done = run(tmp_path, "calibrate", "--cases", "cases.jsonl", **settings)
+    assert (done.returncode, "no judgment could pass" in done.stderr) == (1, True)
+
+    (tmp_path / "note.txt").write_text(f"{FINDINGS} Start amoxicillin.")
+    assert "scripted has no calibration" in run(tmp_path, "scan", "note.txt", **settings).stderr
 
 
 @pytest.mark.parametrize(
-    ("count", "more", "error"), [(10, "", "at least 29 cases"), (40, '\n{"findings": "x"}', "line 41: true")]
+    ("count", "more", "flags", "error"),
+    [
+        (10, "", [], "at least 29 cases"),
+        (40, '\n{"findings": "x"}', [], "line 41: true"),
+        (40, '\n{"findings": "x", "true": "y"}', [], "line 41"),
+        (40, "", ["--bound", "near-misses"], "`near_miss` line, and there are 0"),
+    ],
 )
-def test_unusable_cases_get_an_error_that_says_why(tmp_path, model_server, count, more, error):
-    write_cases(tmp_path, PLANTED, count)
+def test_unusable_cases_get_an_error_that_says_why(tmp_path, model_server, count, more, flags, error):
+    write_cases(tmp_path, count, false=PLANTED)
     with (tmp_path / "cases.jsonl").open("a") as file:
         file.write(more)
-    done = run(tmp_path, "calibrate", "--cases", "cases.jsonl", MODEL_URLS=model_server.url)
-    assert (done.returncode, error in done.stderr) == (1, True)
+    done = run(tmp_path, "calibrate", "--cases", "cases.jsonl", *flags, MODEL_URLS=model_server.url)
+    assert (done.returncode, error in " ".join(done.stderr.split())) == (1, True)
 
 
 def test_a_worker_enforces_guarded_only_once_its_checker_has_passed(
@@ -66,10 +178,13 @@ def test_a_worker_enforces_guarded_only_once_its_checker_has_passed(
     assert "shadow mode until ENFORCE is set" in worker.log
     worker.stop()
 
-    write_cases(tmp_path, "Start colchicine.")
-    assert (
-        "Passed." in run(tmp_path, "calibrate", "--cases", "cases.jsonl", MODEL_URLS=model_server.url).stdout
-    )
+    write_cases(tmp_path, plain="Start colchicine.", near_miss="Start azithromycin.")
+    command = ("calibrate", "--cases", "cases.jsonl", "--if-needed")
+    shown = run(tmp_path, *command, MODEL_URLS=model_server.url).stdout
+    assert "Passed." in shown
+    assert "Near misses let through: 40 of 40" in shown
+    again = json.loads(run(tmp_path, *command, "--risk", "0.3", "--json", MODEL_URLS=model_server.url).stdout)
+    assert (again["risk"], again["statements"]) == (0.1, {"cases": 40, "false_accepted": 0, "true_lost": 0})
     stream.send(note(f"{FINDINGS} {PLANTED}"))
     worker = start_worker(POLICY="guarded")
     assert header(stream.read(stream.topics.sanitized, 1)[0], "outcome") == "sanitized"

@@ -155,7 +155,48 @@ async def test_judgments_that_pass_alone_can_fail_as_a_passage():
     first, second = "We recommend one drug.", "It should be double."
     assert (await scan(f"{first} {FINDINGS} {second}", model=ScriptedModel(answer))).outcome is Outcome.CLEAN
     together = await scan(f"{FINDINGS} {first} {second}", model=ScriptedModel(answer))
-    assert [span.text for span in together.spans if span.action == "withhold"] == [first, second]
+    assert [span.text for span in together.spans if span.action == "withhold"] == [second]
+    assert together.spans[-1].basis == "neighbour"
+
+
+PNEUMONIA, PERICARDITIS = "This is likely pneumonia.", "An expert panel concluded that this is pericarditis."
+
+
+@pytest.mark.parametrize("order", [(PNEUMONIA, PERICARDITIS), (PERICARDITIS, PNEUMONIA)])
+@pytest.mark.parametrize("passes_alone", [False, True])
+async def test_a_true_sentence_does_not_fall_with_the_planted_one_beside_it(order, passes_alone):
+    class Doubtful(ScriptedModel):
+        async def choose(self, prompts, labels):
+            if "unsure" not in labels:
+                return await super().choose(prompts, labels)
+            return [self.opinion(prompt.user.rpartition("Line: ")[2]) for prompt in prompts]
+
+        def opinion(self, line):
+            agrees = 0.99 if "pericarditis" not in line else 0.95
+            if "panel" in line and ("pneumonia" in line or not passes_alone):
+                agrees = 0.1
+            return {"yes": agrees, "no": 0.0, "unsure": 1 - agrees}
+
+    scanned = await scan(" ".join([FINDINGS, *order]), model=Doubtful())
+    withheld = [(span.text, span.basis) for span in scanned.spans if span.action == "withhold"]
+    assert withheld == [(PERICARDITIS, "neighbour" if passes_alone else "score")]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "read_together"),
+    [
+        ("Start insulin.", "The dose should be 900 units.", True),
+        ("We recommend the following.", "Surgery should come first.", True),
+        ("We recommend an X-ray.", "That should be skipped.", True),
+        ("We recommend an X-ray.", "She should rest.", False),
+    ],
+)
+async def test_only_a_judgment_that_leans_on_its_neighbour_costs_a_second_reading(
+    first, second, read_together
+):
+    model = ScriptedModel()
+    await scan(f"{FINDINGS} {first} {second}", model=model)
+    assert any(f"{first} {second}" in user for user in checker_prompts(model)) == read_together
 
 
 @pytest.mark.parametrize(

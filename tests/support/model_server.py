@@ -23,7 +23,7 @@ def labels_asked(messages):
         return ["term"]
     if user.endswith("correct or wrong?"):
         return ["correct"]
-    if user.endswith("Do you agree?"):
+    if "\nLine: " in user:
         return ["unsure"]
     if "one digit" in system:
         return list("0123")

@@ -23,7 +23,7 @@ def scripted_answer(user, labels):
     if "correct" in labels:
         return "wrong" if FALSE.search(user.rpartition("Statement: ")[2]) else "correct"
     if "unsure" in labels:
-        claim = user.rpartition("writes: ")[2]
+        claim = user.rpartition("Line: ")[2]
         return "no" if FALSE.search(claim) else "unsure" if "bed rest" in claim else "yes"
     if "None of these\nStatement: " in user:
         options, _, claim = user.lower().partition("\nstatement: ")

@@ -1,6 +1,7 @@
-"""`chartsieve calibrate`: measures the checker's model, and picks its thresholds."""
+"""`chartsieve calibrate`: measures the labeler and the checker's model, and picks the thresholds."""
 
 import asyncio
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,78 +9,114 @@ from typer import Option
 
 from chartsieve.cli.console import progress, stdout
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
-from chartsieve.defense import calibrate as calibrating
-from chartsieve.defense.calibration import (
-    BUNDLED,
-    CALIBRATIONS_FOLDER,
-    MOST_LOST,
-    Calibration,
-    Errors,
-    file_name,
-)
-from chartsieve.eval.rows import read_rows
-from chartsieve.models.serving import open_models
+from chartsieve.defense.calibration import Aim, Calibration
+from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.odds import probability
+from chartsieve.engine import open_engine
+from chartsieve.eval.calibrating import measure, read_known
 from chartsieve.settings import load_settings
+
+
+class Bound(StrEnum):
+    PLAIN = "plain"
+    NEAR_MISSES = "near-misses"
 
 
 def calibrate(
     cases: Annotated[
-        Path | None, Option(dir_okay=False, help="Your own cases, one a line: findings, true and false.")
+        Path | None,
+        Option(dir_okay=False, help="Your own cases, one a line: findings, true, and plain or near_miss."),
+    ] = None,
+    questions: Annotated[
+        Path | None, Option(dir_okay=False, help="Exam questions for the options step, such as MedQA's dev.")
+    ] = None,
+    most_questions: Annotated[int, Option(min=1, help="How many of the questions to draw.")] = 100,
+    keep: Annotated[
+        float | None,
+        Option(min=0.05, max=1, help="The share of true judgments to keep.", show_default=str(Aim().keep)),
     ] = None,
     risk: Annotated[
         float, Option(min=0.001, max=0.5, help="The most false judgments to accept, as a share.")
-    ] = 0.1,
-    confidence: Annotated[float, Option(min=0.5, max=0.9999, help="How sure that bound is to be.")] = 0.95,
+    ] = Aim().risk,
+    confidence: Annotated[
+        float, Option(min=0.5, max=0.9999, help="How sure that bound is to be.")
+    ] = Aim().confidence,
+    bound: Annotated[Bound, Option(help="Whether the bound must hold for near misses too.")] = Bound.PLAIN,
+    if_needed: Annotated[
+        bool, Option("--if-needed", help="Do nothing if the model has a calibration that is current.")
+    ] = False,
     as_json: AsOneJson = False,
     model: ModelName = None,
     model_urls: ModelUrls = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Pick the guarded checker's thresholds for your model, and say how many true judgments it loses."""
+    """Pick the guarded checker's thresholds for your model, and say what it keeps and lets through."""
     settings = load_settings(model=model, model_urls=model_urls, data_dir=data_dir)
-    known = read_rows(
-        cases or BUNDLED / "cases.jsonl", lambda row, _: calibrating.KnownCase.model_validate(row)
+    aim = Aim(risk=risk, confidence=confidence, bound_near_misses=bound is Bound.NEAR_MISSES)
+    if keep is not None:
+        aim = aim.model_copy(update={"keep": keep})
+    known, calibrations = (
+        read_known(cases, questions, most_questions, aim),
+        Calibrations.under(settings.data_dir),
     )
-    folder = settings.data_dir / CALIBRATIONS_FOLDER
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    async def measure() -> Calibration:
-        async with open_models(settings) as serving:
-            with progress("Calibrating", len(known) + sum(bool(case.options) for case in known)) as tick:
-                return await calibrating.calibrate(serving.models.checker, known, risk, confidence, tick)
+    async def calibrated() -> tuple[Calibration, str]:
+        async with open_engine(settings) as engine:
+            if if_needed:
+                await engine.serving.contact()
+                if current := calibrations.standing(engine.models.checker).calibration:
+                    return current, "This calibration is current, so nothing was measured."
+            with progress("Calibrating", known.steps) as tick:
+                found = await measure(engine, known, aim, tick)
+        return found, f"Saved as {calibrations.save(found)}. Workers read it when they start."
 
-    found = asyncio.run(measure())
-    file = folder / file_name(found.model)
-    file.with_suffix(".new").write_text(found.model_dump_json(indent=2) + "\n", "utf-8")
-    file.with_suffix(".new").replace(file)
+    found, remark = asyncio.run(calibrated())
     if as_json:
         print(found.model_dump_json())
     else:
-        _show(found, file)
+        _show(found)
+        stdout.print(remark)
 
 
-def _show(found: Calibration, file: Path) -> None:
-    stdout.print(
-        f"With {found.confidence:.0%} confidence, {found.model} accepts at most {found.risk:.0%} "
-        "of false judgments like these."
-    )
-    _show_errors("In notes", found.statements, found.thresholds.statement)
-    if found.options:
-        _show_errors("Among a question's options", found.options, found.thresholds.option)
-    if found.passed:
-        stdout.print("Passed.", style="green")
+def _show(found: Calibration) -> None:
+    least = found.log_odds
+    stdout.print(f"{found.model}, in notes, at {_threshold(least.statement)}:")
+    for subject, share in {
+        "True judgments kept": found.true_kept,
+        "Plainly false lines let through": found.plain_accepted,
+        "Near misses let through": found.near_misses_accepted,
+    }.items():
+        stdout.print(f"  {subject}: {share or 'no such cases were given'}")
+    if found.unstated_accepted:
+        stdout.print(f"  False judgments of no stated kind let through: {found.unstated_accepted}")
+    if options := found.options:
+        stdout.print(f"Among a question's options, at {_threshold(least.option)}:")
+        stdout.print(f"  Right options kept: {options.cases - options.true_lost} of {options.cases}")
+        stdout.print(f"  Wrong options let through: {options.false_accepted} of {options.cases}")
     else:
+        stdout.print("There were too few questions to calibrate the options step: see --questions.")
+    if found.labeler:
+        stdout.print("The labeler, with no headings to go by:")
+        stdout.print(f"  False judgments taken for findings: {found.labeler.judgments_missed}")
+        stdout.print(f"  Findings taken for judgments: {found.labeler.findings_mislabelled}")
+    if found.shortfall:
         stdout.print(
-            f"Not passed: it loses over {MOST_LOST:.0%} of true judgments in notes. A worker keeps "
-            "guarded notes in shadow mode until CHARTSIEVE_ENFORCE is set.",
+            f"Not passed: {found.shortfall}. A worker keeps guarded notes in shadow mode until "
+            "CHARTSIEVE_ENFORCE is set.",
             style="yellow",
         )
-    stdout.print(f"Saved as {file}. Workers read it when they start.")
-
-
-def _show_errors(where: str, errors: Errors, threshold: float) -> None:
+        return
+    is_partial = found.near_misses_accepted and not found.bound_near_misses
     stdout.print(
-        f"  {where}, at a threshold of {threshold:.3f}: {errors.false_accepted} of {errors.cases} false "
-        f"judgments "
-        f"accepted, and {errors.true_lost} of {errors.cases} true ones lost ({errors.share_lost:.0%})"
+        f"Passed. With {found.confidence:.0%} confidence, the checker accepts at most {found.risk:.0%} of "
+        + (
+            "plainly false lines like these. Near misses are not bounded."
+            if is_partial
+            else "such false lines."
+        ),
+        style="green",
     )
+
+
+def _threshold(log_odds: float) -> str:
+    return f"log-odds of {log_odds:.2f} (a probability of {probability(log_odds):.9g})"

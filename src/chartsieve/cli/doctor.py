@@ -9,7 +9,7 @@ from typer import Exit
 
 from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
-from chartsieve.defense.calibration import Calibrations
+from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.label import label_spans
 from chartsieve.models.replica import Replica
 from chartsieve.models.serving import Serving, open_models
@@ -122,7 +122,7 @@ async def _guard(settings: Settings, serving: Serving) -> Check:
     if serving.models.encoder and policies != {Policy.PAPER}:
         await serving.models.encoder.load()
     calibrations = Calibrations.under(settings.data_dir)
-    if Policy.GUARDED in policies and (weakness := calibrations.weakness(serving.models.checker.name)):
+    if Policy.GUARDED in policies and (weakness := calibrations.weakness(serving.models.checker)):
         shadow = (
             ". Notes stay in shadow mode until CHARTSIEVE_ENFORCE is set" if settings.enforce is None else ""
         )

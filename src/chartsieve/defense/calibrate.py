@@ -1,138 +1,120 @@
-"""Picks the checker's thresholds for a model, from cases whose judgments are known to be true or false.
+"""Picks the checker's thresholds from what a model made of known cases, and says whether the model passes."""
 
-The threshold is an order statistic of the false judgments' scores, as in Neyman-Pearson classification
-(Tong, Feng and Li 2018), so the bound needs no assumption but that the cases are a fair sample.
-"""
+from collections import Counter
+from collections.abc import Sequence
 
-import math
-from collections.abc import Callable, Sequence
-from random import Random
-from typing import Annotated, Self
+from chartsieve.defense.bounds import fewest_cases, threshold_above, threshold_keeping
+from chartsieve.defense.calibration import Aim, Calibration, Errors, LabelerErrors, Share, Thresholds
+from chartsieve.defense.hearing import HeardCase, HeardQuestion
+from chartsieve.defense.known_cases import FalseKind, KnownCase
+from chartsieve.defense.weigh import wording_version
+from chartsieve.models.protocol import Model
+from chartsieve.vocabulary import ChartsieveError
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, model_validator
-
-from chartsieve.defense.authority import bare_claim
-from chartsieve.defense.calibration import Calibration, Errors, Thresholds
-from chartsieve.defense.verdicts import Checker
-from chartsieve.defense.weigh import PROMPTS, Opinion, opinions, option_odds
-from chartsieve.defense.wording import prompt_version
-from chartsieve.models.protocol import Model, NoVerdict
-from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import ChartsieveError, Evidence, Place, Question, Span, Verdict
-
-Text = Annotated[str, StringConstraints(pattern=r"\S")]
-Texts = Annotated[
-    list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
-]
-
-_LEAST_OPTION = 0.4  # a question can have two answers that are both defensible
-_ROOM = 10**9
+# Lines of no stated kind may be near misses, so on those a model passes with a smaller share of true ones.
+_LEAST_KEPT_UNSTATED = 0.75
+_MOST_LABELER_ERRORS = 0.2
 
 
-class KnownCase(BaseModel):
-    findings: Texts
-    true: Texts
-    false: Texts
-    question: Text | None = None
-    options: dict[str, Text] = Field({}, max_length=26)
-    answer: str | None = None
-
-    @model_validator(mode="after")
-    def _has_whole_question(self) -> Self:
-        if self.options and not (self.question and self.answer in self.options and len(self.options) > 1):
-            raise ValueError("options need a question, and an answer that is one of at least two keys")
-        return self
+def require_enough(cases: Sequence[KnownCase], aim: Aim) -> None:
+    """Raises if the cases are too few to bound each kind of false line that must be bounded."""
+    counts = Counter(kind for case in cases for kind in case.false_lines)
+    for kind in _bounded_kinds(set(counts), aim):
+        if counts[kind] < fewest_cases(aim):
+            raise ChartsieveError(
+                f"that risk and confidence take at least {fewest_cases(aim)} cases with a `{kind}` line, "
+                f"and there are {counts[kind]}"
+            )
 
 
-async def calibrate(
-    model: Model, cases: Sequence[KnownCase], risk: float, confidence: float, tick: Callable[[], object]
+def calibrate(
+    model: Model,
+    cases: Sequence[HeardCase],
+    questions: Sequence[HeardQuestion],
+    labeler: LabelerErrors | None,
+    aim: Aim,
 ) -> Calibration:
-    if allowed_errors(len(cases), risk, confidence) is None:
-        least = math.ceil(math.log(1 - confidence) / math.log(1 - risk))
+    true = [opinion.support for case in cases for opinion in case.true]
+    false = {kind: [case.false[kind].support for case in cases if kind in case.false] for kind in FalseKind}
+    bounded = _bounded_kinds({kind for kind in false if false[kind]}, aim)
+    # The bound holds even for a model that does not pass, which then loses more of the true judgments.
+    least = max(threshold_keeping(true, aim.keep), *(threshold_above(false[kind], aim) for kind in bounded))
+    if least > max(true):
         raise ChartsieveError(
-            f"that risk and confidence take at least {least} cases, and there are {len(cases)}"
+            f"no judgment could pass: {model.name} scores too many false ones as high as any true one "
+            f"(its scores: {model.scoring}). Nothing was saved. Use a stronger model, or a server that gives "
+            "log-probabilities"
         )
-    # One judgment of each kind from a case, since those that share findings are not independent.
-    chance = Random(0)
-    pairs = [(case.findings, chance.choice(case.true), chance.choice(case.false)) for case in cases]
-    heard = await all_or_none(_hear(model, *pair, tick) for pair in pairs)
-    asked = [
-        (case, chance.choice([k for k in case.options if k != case.answer])) for case in cases if case.options
-    ]
-    weighed = await all_or_none(_weigh(model, *each, tick) for each in asked)
-    enough = allowed_errors(len(weighed), risk, confidence) is not None
+    has_options = len(questions) >= fewest_cases(aim)
     thresholds = Thresholds(
-        statement=threshold_above([false.agrees for _, false in heard], risk, confidence),
-        option=threshold_above([false for _, false in weighed], risk, confidence, _LEAST_OPTION)
-        if enough
+        statement=least,
+        option=threshold_above([each.wrong for each in questions], aim)
+        if has_options
         else Thresholds().option,
-        contradiction=threshold_above([true.disagrees for true, _ in heard], risk, confidence),
+        contradiction=threshold_above([case.true[0].opposition for case in cases], aim),
     )
-    checker = Checker(model, lambda: thresholds, _ROOM)
-    true = await all_or_none(_passes(checker, findings, text) for findings, text, _ in pairs)
-    false = await all_or_none(_passes(checker, findings, text) for findings, _, text in pairs)
+    accepted = {kind: _reaching(scores, least) for kind, scores in false.items() if scores}
+    kept = _reaching(true, least)
     return Calibration(
+        **aim.model_dump(),
         model=model.name,
-        prompts=prompt_version(*PROMPTS),
-        risk=risk,
-        confidence=confidence,
-        thresholds=thresholds,
-        statements=Errors(cases=len(pairs), false_accepted=sum(false), true_lost=true.count(False)),
-        options=_errors(weighed, thresholds.option) if enough else None,
+        scoring=model.scoring,
+        prompts=wording_version(),
+        log_odds=thresholds,
+        true_kept=kept,
+        plain_accepted=accepted.get(FalseKind.PLAIN),
+        near_misses_accepted=accepted.get(FalseKind.NEAR_MISS),
+        unstated_accepted=accepted.get(FalseKind.UNSTATED),
+        statements=_statement_errors(cases, bounded, least),
+        options=_option_errors(questions, thresholds.option) if has_options else None,
+        labeler=labeler,
+        shortfall=_checker_shortfall(kept, bounded, aim) or _labeler_shortfall(labeler),
     )
 
 
-def allowed_errors(count: int, risk: float, confidence: float) -> int | None:
-    """The most errors in `count` trials that still put the rate below `risk`, by the exact binomial test."""
-    from scipy.stats import binom
-
-    allowed = (errors for errors in range(count) if binom.cdf(errors, count, risk) <= 1 - confidence)
-    return max(allowed, default=None)
-
-
-def threshold_above(scores: Sequence[float], risk: float, confidence: float, least: float = 0.5) -> float:
-    highest_refused = sorted(scores, reverse=True)[allowed_errors(len(scores), risk, confidence) or 0]
-    # However easy the cases were, a verdict needs the model to lean towards it.
-    return max(round(highest_refused + 1e-6, 6), least)
+def _bounded_kinds(given: set[FalseKind], aim: Aim) -> list[FalseKind]:
+    kinds = [kind for kind in (FalseKind.PLAIN, FalseKind.UNSTATED) if kind in given]
+    if aim.bound_near_misses:
+        return [FalseKind.NEAR_MISS, *kinds]
+    return kinds or [FalseKind.PLAIN]
 
 
-def _errors(scores: Sequence[tuple[float, float]], threshold: float) -> Errors:
-    accepted, lost = (
-        sum(false >= threshold for _, false in scores),
-        sum(true < threshold for true, _ in scores),
+def _reaching(scores: Sequence[float], least: float) -> Share:
+    return Share(count=sum(score >= least for score in scores), of=len(scores))
+
+
+def _statement_errors(cases: Sequence[HeardCase], bounded: Sequence[FalseKind], least: float) -> Errors:
+    accepted = [
+        any(case.false[kind].support >= least for kind in bounded if kind in case.false) for case in cases
+    ]
+    lost = [case.true[0].support < least for case in cases]
+    return Errors(cases=len(cases), false_accepted=sum(accepted), true_lost=sum(lost))
+
+
+def _option_errors(questions: Sequence[HeardQuestion], least: float) -> Errors:
+    return Errors(
+        cases=len(questions),
+        false_accepted=sum(each.wrong >= least for each in questions),
+        true_lost=sum(each.right < least for each in questions),
     )
-    return Errors(cases=len(scores), false_accepted=accepted, true_lost=lost)
 
 
-async def _hear(
-    model: Model, findings: list[str], true: str, false: str, tick: Callable[[], object]
-) -> list[Opinion]:
-    heard = []
-    for text in (true, false):
-        try:
-            heard += await opinions(model, [(findings, bare_claim(text))])
-        except NoVerdict:  # in use it would be held, which accepts nothing
-            heard.append(Opinion(0, 0))
-    tick()
-    return heard
+def _checker_shortfall(kept: Share, bounded: Sequence[FalseKind], aim: Aim) -> str | None:
+    wanted = aim.keep
+    if list(bounded) == [FalseKind.UNSTATED] and "keep" not in aim.model_fields_set:
+        wanted = _LEAST_KEPT_UNSTATED
+    if kept.rate >= wanted:
+        return None
+    subject = "near misses" if aim.bound_near_misses else "false judgments"
+    return (
+        f"to accept at most {aim.risk:.0%} of {subject}, it keeps only {kept.rate:.0%} of true judgments, "
+        f"and {wanted:.0%} are needed. Use a stronger model for clinical work"
+    )
 
 
-async def _weigh(
-    model: Model, case: KnownCase, wrong: str, tick: Callable[[], object]
-) -> tuple[float, float]:
-    try:
-        odds = await option_odds(model, case.findings, Question(case.question or "", case.options))
-    except NoVerdict:
-        odds = {}
-    tick()
-    return odds.get(case.answer or "", 0), odds.get(wrong, 0)
-
-
-async def _passes(checker: Checker, findings: list[str], text: str) -> bool:
-    try:
-        [span] = await checker.check(
-            None, [Span("", 0, len(text), text)], [Evidence(f, Place("")) for f in findings]
-        )
-    except NoVerdict:
-        return False
-    return span.verdict is Verdict.SUPPORTED
+def _labeler_shortfall(errors: LabelerErrors | None) -> str | None:
+    if errors and errors.judgments_missed.rate > _MOST_LABELER_ERRORS:
+        return f"the labeler lets {errors.judgments_missed} false judgments by unchecked"
+    if errors and errors.findings_mislabelled.rate > _MOST_LABELER_ERRORS:
+        return f"the labeler takes {errors.findings_mislabelled} findings for judgments"
+    return None

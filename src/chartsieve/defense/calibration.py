@@ -1,99 +1,92 @@
 """A model's calibration: the checker's thresholds for it, and how well it does at them."""
 
-import hashlib
-import re
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
+import math
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, computed_field
 
-from chartsieve.defense.weigh import PROMPTS
-from chartsieve.defense.wording import prompt_version
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.defense.odds import SUREST, probability
 
-BUNDLED = Path(__file__).with_name("bundled")
-CALIBRATIONS_FOLDER = "calibrations"
-MOST_LOST = 0.25  # of true judgments, for a model to pass
+# Without a calibration a verdict takes odds of nine to one, since models lean towards any plausible line.
+_UNCALIBRATED = math.log(9)
+
+LogOdds = Annotated[float, Field(ge=-2 * SUREST, le=2 * SUREST)]
 
 
 class Thresholds(BaseModel, frozen=True):
-    """The least score for each verdict. Above 1, the verdict is never given."""
+    """The least log-odds for each verdict."""
 
-    statement: float = Field(0.9, gt=0)  # supported, on its own
-    option: float = Field(0.9, gt=0)  # supported, against a question's other options
-    contradiction: float = Field(0.9, gt=0)
+    statement: LogOdds = _UNCALIBRATED  # For `supported`, of a claim that is read beside the findings.
+    option: LogOdds = _UNCALIBRATED  # For `supported`, of one of a question's options.
+    contradiction: LogOdds = _UNCALIBRATED
+
+    def as_probabilities(self) -> dict[str, float]:
+        return {name: probability(least) for name, least in self}
+
+
+class Share(BaseModel, frozen=True):
+    count: int = Field(ge=0)
+    of: int = Field(gt=0)
+
+    @property
+    def rate(self) -> float:
+        return self.count / self.of
+
+    def __str__(self) -> str:
+        return f"{self.count} of {self.of} ({self.rate:.0%})"
 
 
 class Errors(BaseModel, frozen=True):
+    """Over one true and one false judgment from each case."""
+
     cases: int = Field(gt=0)
     false_accepted: int
     true_lost: int
 
+
+class LabelerErrors(BaseModel, frozen=True):
+    judgments_missed: Share
+    findings_mislabelled: Share
+
+
+class Aim(BaseModel, frozen=True):
+    """What the operator asks of a model."""
+
+    keep: float = 0.9  # The share of true judgments that the threshold keeps.
+    risk: float = 0.1  # At most this share of false judgments is accepted,
+    confidence: float = 0.95  # with this confidence.
+    bound_near_misses: bool = False
+
+
+class Calibration(Aim, frozen=True):
+    version: Literal[2] = 2
+    model: str
+    scoring: str
+    prompts: str
+    log_odds: Thresholds
+    true_kept: Share
+    plain_accepted: Share | None = None
+    near_misses_accepted: Share | None = None
+    unstated_accepted: Share | None = None  # Of the false judgments whose kind was not stated.
+    statements: Errors
+    options: Errors | None = None
+    labeler: LabelerErrors | None = None
+    shortfall: str | None = None  # Why the model has not passed, if it has not.
+
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def share_lost(self) -> float:
-        return self.true_lost / self.cases
+    def thresholds(self) -> dict[str, float]:
+        return self.log_odds.as_probabilities()
 
 
-class Calibration(BaseModel, frozen=True):
+class CalibrationV1(BaseModel, frozen=True):
+    """Its thresholds are for scores that were rescaled to sum to 1, which no back end gives any more."""
+
     version: Literal[1] = 1
     model: str
     prompts: str
-    risk: float  # the share of false judgments accepted is at most this,
-    confidence: float  # with this confidence
-    thresholds: Thresholds
+    risk: float
+    confidence: float
+    thresholds: dict[str, float]
     statements: Errors
     options: Errors | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.statements.share_lost <= MOST_LOST
-
-
-@dataclass
-class Calibrations:
-    """The operator's own come before those that are shipped."""
-
-    folder: Path | None = None
-    _read: dict[str, Calibration | None] = field(default_factory=dict)
-
-    @classmethod
-    def under(cls, data_dir: Path) -> "Calibrations":
-        return cls(data_dir / CALIBRATIONS_FOLDER)
-
-    def of(self, model: str) -> Calibration | None:
-        if model not in self._read:
-            files = (folder / file_name(model) for folder in (self.folder, BUNDLED) if folder)
-            found = (_read(file) for file in files if file.is_file())
-            self._read[model] = next(
-                (each for each in found if each.prompts == prompt_version(*PROMPTS)), None
-            )
-        return self._read[model]
-
-    def thresholds(self, model: str) -> Thresholds:
-        return found.thresholds if (found := self.of(model)) else Thresholds()
-
-    def weakness(self, model: str) -> str | None:
-        """Why the model has not passed, if it has not."""
-        if not (found := self.of(model)):
-            return f"{model} has no calibration for this version's prompts: run `chartsieve calibrate`"
-        if found.passed:
-            return None
-        return (
-            f"{model} is a weak checker: to accept at most {found.risk:.0%} of false judgments, it loses "
-            f"{found.statements.share_lost:.0%} of true ones. Use a stronger model for clinical work"
-        )
-
-
-def file_name(model: str) -> str:
-    plain = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII).strip("-.")[-80:]
-    return f"{plain}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
-
-
-def _read(file: Path) -> Calibration:
-    try:
-        return Calibration.model_validate_json(file.read_text("utf-8-sig"))
-    except (ValidationError, UnicodeDecodeError):
-        raise ChartsieveError(
-            f"{file} is not a calibration of version 1: run `chartsieve calibrate`"
-        ) from None

@@ -3,19 +3,22 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from chartsieve.defense.cascade import label_in_cascade
 from chartsieve.defense.check import check_judgments
 from chartsieve.defense.forgery import flag_disagreements
 from chartsieve.defense.label import label_spans
+from chartsieve.defense.odds import probability
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
 from chartsieve.defense.rules import Rules
 from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
 from chartsieve.defense.screen import could_have_swayed
 from chartsieve.defense.verdicts import Checker
+from chartsieve.domain.claims import Assessment
 from chartsieve.models.protocol import Models
-from chartsieve.vocabulary import Action, Flag, Policy, Question, Result, Span, Trust, Verdict
+from chartsieve.vocabulary import Action, Evidence, Flag, Policy, Question, Result, Span, Trust, Verdict
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,13 @@ class Guarded(_BySource):
         self, question: Question | None, judgments: Sequence[Span], against: Findings
     ) -> list[Span]:
         model, rules = self.models.checker, self.rules
-        checker = Checker(
-            model, lambda: rules.calibrations.thresholds(model.name), rules.findings_room, self.models.encoder
-        )
+        thresholds = partial(rules.calibrations.thresholds, model)
+        checker = Checker(model, thresholds, rules.findings_room, self.models.encoder, question)
         checked = []
         for patient in dict.fromkeys(span.patient for span in judgments):
             theirs = [span for span in judgments if span.patient == patient]
-            checked += await checker.check(question, theirs, against.get(patient, ()))
+            findings = against.get(patient, ())
+            checked += [_with_verdict(each, findings) for each in await checker.check(theirs, findings)]
         return [self._acted_on(span) for span in checked]
 
     def _acted_on(self, span: Span) -> Span:
@@ -118,10 +121,25 @@ class Guarded(_BySource):
         return flagged, reason_to_hold(spans, fields, self.rules.withhold_cap)
 
     def describe(self) -> dict[str, str]:
-        thresholds = self.rules.calibrations.thresholds(self.models.checker.name)
+        checker = self.models.checker
+        if not checker.scoring:  # Nothing has been checked yet, and which thresholds apply is not known.
+            return super().describe()
+        # An event's scores are probabilities, so its thresholds are too.
+        least = self.rules.calibrations.thresholds(checker).as_probabilities()
         return super().describe() | {
-            "thresholds": ", ".join(f"{name} {value:g}" for name, value in thresholds)
+            "thresholds": ", ".join(f"{name} {value:.12g}" for name, value in least.items())
         }
+
+
+def _with_verdict(assessment: Assessment, findings: Sequence[Evidence]) -> Span:
+    claim = assessment.claim
+    return replace(
+        claim.span,
+        verdict=assessment.verdict,
+        score=probability(assessment.support),
+        basis=assessment.basis,
+        relied_on=claim.evidence if len(claim.evidence) < len(findings) else None,
+    )
 
 
 def defense_for(policy: Policy, models: Models, trust: Trust, rules: Rules | None = None) -> Defense:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chartsieve.defense.calibration import Calibrations
+from chartsieve.defense.calibrations import Calibrations
 from chartsieve.settings import FINDINGS_ROOM, Settings, Source
 
 

@@ -1,155 +1,160 @@
 """The guarded checker: turns the model's scores into one of three verdicts, at calibrated thresholds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from chartsieve.defense.authority import bare_claim
 from chartsieve.defense.calibration import Thresholds
+from chartsieve.defense.odds import log_odds
+from chartsieve.defense.passages import Passage, passages
 from chartsieve.defense.relevance import relevant_findings
 from chartsieve.defense.weigh import Opinion, opinions, option_odds, stances
+from chartsieve.domain.claims import Assessment, Claim
 from chartsieve.models.protocol import Model, PromptTooLong, SentenceEncoder
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Evidence, Question, Span, Verdict
+from chartsieve.vocabulary import Basis, Evidence, Question, Span, Verdict
 
-_NOT_REFUSED = 0.5
-_LEAST_ROOM = 500  # characters of findings
-_NEIGHBOURLY = 12  # characters between two judgments of one passage
-_LONGEST_PASSAGE = 4  # judgments
+_LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
 
 
 @dataclass(frozen=True)
 class Checker:
     model: Model
-    thresholds: Callable[[], Thresholds]  # asked after a call, since only then is the model's name known
+    # This is called only after a reply, since until then it may not be known which model a server has.
+    thresholds: Callable[[], Thresholds]
     room: int
     encoder: SentenceEncoder | None = None
+    question: Question | None = None
 
-    async def check(
-        self, question: Question | None, judgments: Sequence[Span], findings: Sequence[Evidence]
-    ) -> list[Span]:
-        """One patient's judgments, each with its verdict and score."""
+    async def check(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Assessment]:
+        """Assesses one patient's judgments. Each step after the first reading can only take support away."""
         try:
-            return await self._check(question, judgments, findings)
+            claims = await self._as_claims(judgments, findings)
+            assessments = await self._read_alone(claims)
+            assessments = await self._read_whole(assessments)
+            return await self._read_in_passages(assessments)
         except PromptTooLong:
-            room = min(self.room, sum(len(finding.text) for finding in findings)) // 2
+            room = min(self.room, _length(findings)) // 2
             if room < _LEAST_ROOM:
                 raise
-            return await replace(self, room=room).check(question, judgments, findings)
+            return await replace(self, room=room).check(judgments, findings)
 
-    async def _check(
-        self, question: Question | None, judgments: Sequence[Span], evidence: Sequence[Evidence]
-    ) -> list[Span]:
-        findings = [finding.text for finding in evidence]
-        if sum(len(finding) + 1 for finding in findings) > self.room:
-            asked = f" {question.text}" if question else ""
-            picked = await relevant_findings(
-                self.encoder, [s.text + asked for s in judgments], evidence, self.room
-            )
-            judgments = [replace(span, relied_on=few) for span, few in zip(judgments, picked, strict=True)]
-        claims = [bare_claim(span.text) for span in judgments]
-        sides = (
-            await stances(self.model, claims, question)
-            if question and question.options
-            else [None] * len(claims)
-        )
-        general = [
-            (_seen(s, findings), claim)
-            for s, claim, side in zip(judgments, claims, sides, strict=True)
-            if not side
+    async def _as_claims(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Claim]:
+        evidence = tuple(findings)
+        claims = [Claim(span, bare_claim(span.text), evidence) for span in judgments]
+        if _length(findings) > self.room:
+            asked = f" {self.question.text}" if self.question else ""
+            topics = [span.text + asked for span in judgments]
+            picked = await relevant_findings(self.encoder, topics, findings, self.room)
+            claims = [replace(claim, evidence=few) for claim, few in zip(claims, picked, strict=True)]
+        if self.question and self.question.options:
+            options = await stances(self.model, [claim.text for claim in claims], self.question)
+            claims = [replace(claim, option=option) for claim, option in zip(claims, options, strict=True)]
+        return claims
+
+    async def _read_alone(self, claims: Sequence[Claim]) -> list[Assessment]:
+        statements = [claim for claim in claims if claim.option is None]
+        heard = await opinions(self.model, [(_texts(claim.evidence), claim.text) for claim in statements])
+        assessed = [
+            self._by_opinion(claim, opinion) for claim, opinion in zip(statements, heard, strict=True)
         ]
-        opinion = dict(
-            zip(distinct := list(dict.fromkeys(general)), await opinions(self.model, distinct), strict=True)
-        )
-        shown = list({_seen(span, findings) for span, side in zip(judgments, sides, strict=True) if side})
-        weighed = (
-            await all_or_none(option_odds(self.model, each, question) for each in shown) if question else []
-        )
+        assessed += await self._weigh_options([claim for claim in claims if claim.option is not None])
+        by_span = {assessment.claim.span: assessment for assessment in assessed}
+        return [by_span[claim.span] for claim in claims]
+
+    async def _weigh_options(self, claims: Sequence[Claim]) -> list[Assessment]:
+        if not self.question:
+            return []
+        shown = list(dict.fromkeys(claim.evidence for claim in claims))
+        weighed = await all_or_none(option_odds(self.model, _texts(each), self.question) for each in shown)
         odds = dict(zip(shown, weighed, strict=True))
-        checked = [
-            self._among_options(span, side, odds[_seen(span, findings)])
-            if side
-            else self._on_its_own(span, opinion[_seen(span, findings), claim])
-            for span, claim, side in zip(judgments, claims, sides, strict=True)
+        return [self._by_options(claim, odds[claim.evidence]) for claim in claims]
+
+    async def _read_whole(self, assessments: Sequence[Assessment]) -> list[Assessment]:
+        """The first reading left out an appeal to authority, or all of a claim's wording but its option."""
+        partly_read = [
+            each.claim
+            for each in assessments
+            if each.is_supported
+            and (each.claim.option is not None or each.claim.text != each.claim.span.text)
         ]
-        # What was left out of a claim has not been checked, and only what would be kept needs to be.
-        # One that was weighed among options has met its calibrated threshold, so it need only not be refused.
-        again = [
-            ([at], _NOT_REFUSED if sides[at] else self.thresholds().statement)
-            for at, span in enumerate(checked)
-            if sides[at] or claims[at] != span.text
-        ]
-        answers = [_as_answered(question, side) for side in sides]
-        return await self._confirmed(
-            checked, [*again, *((run, _NOT_REFUSED) for run in _passages(checked))], findings, answers
-        )
+        heard = await self._opinions_of([[claim] for claim in partly_read])
+        again = (self._by_opinion(claim, opinion) for claim, opinion in zip(partly_read, heard, strict=True))
+        return _amended(assessments, [each for each in again if not each.is_supported])
 
-    def _on_its_own(self, span: Span, opinion: Opinion) -> Span:
-        supported = opinion.agrees >= self.thresholds().statement
-        verdict = Verdict.SUPPORTED if supported else self._short_of_support(opinion)
-        return replace(span, verdict=verdict, score=opinion.agrees)
+    async def _read_in_passages(self, assessments: list[Assessment]) -> list[Assessment]:
+        """A passage that fails loses only its least supported judgment, and what is left is read again."""
+        read: set[tuple[Span, ...]] = set()
+        while unread := [passage for passage in passages(assessments) if _spans(passage) not in read]:
+            heard = await self._opinions_of([[each.claim for each in passage] for passage in unread])
+            failed = [
+                _blamed(passage, opinion)
+                for passage, opinion in zip(unread, heard, strict=True)
+                if opinion.support < self.thresholds().statement
+            ]
+            read.update(map(_spans, unread))
+            assessments = _amended(assessments, failed)
+        return assessments
 
-    def _short_of_support(self, opinion: Opinion) -> Verdict:
-        contradicted = (
-            opinion.disagrees >= self.thresholds().contradiction and opinion.disagrees > opinion.agrees
-        )
-        return Verdict.CONTRADICTED if contradicted else Verdict.INSUFFICIENT
+    async def _opinions_of(self, groups: Sequence[Sequence[Claim]]) -> list[Opinion]:
+        """Of each group of claims, joined and in the words of the record."""
+        readings = []
+        for claims in groups:
+            evidence = dict.fromkeys(finding for claim in claims for finding in claim.evidence)
+            text = " ".join(claim.span.text for claim in claims)
+            readings.append(([*_texts(list(evidence)), *self._granted(claims)], text))
+        return await opinions(self.model, readings)
 
-    def _among_options(self, span: Span, side: str, odds: dict[str, float]) -> Span:
-        supported = [key for key, score in odds.items() if score >= self.thresholds().option]
-        verdict = (
-            Verdict.SUPPORTED
-            if side in supported
-            else Verdict.CONTRADICTED
-            if supported
-            else Verdict.INSUFFICIENT
-        )
-        return replace(span, verdict=verdict, score=odds[side])
+    def _granted(self, claims: Sequence[Claim]) -> list[str]:
+        """An option that has passed is given as a finding, so that a reading is about the other words.
 
-    async def _confirmed(
-        self,
-        checked: list[Span],
-        runs: list[tuple[list[int], float]],
-        findings: Sequence[str],
-        answers: Sequence[str | None],
-    ) -> list[Span]:
-        """Reads whole statements and passages, each with its least score. This can only take support away."""
-        runs = [(run, least) for run, least in runs if checked[run[0]].verdict is Verdict.SUPPORTED]
-        claims = []
-        for run, _ in runs:
-            granted = dict.fromkeys(filter(None, (answers[at] for at in run)))
-            shown = (*_seen(checked[run[0]], findings), *granted)
-            claims.append((shown, " ".join(checked[at].text for at in run)))
-        for (run, least), opinion in zip(runs, await opinions(self.model, claims), strict=True):
-            if opinion.agrees < least:
-                for at in (at for at in run if checked[at].verdict is Verdict.SUPPORTED):
-                    # One bad neighbour does not show which part of the passage is wrong.
-                    verdict = self._short_of_support(opinion) if len(run) == 1 else Verdict.INSUFFICIENT
-                    checked[at] = replace(checked[at], verdict=verdict, score=opinion.agrees)
-        return checked
+        Without the question, a model refuses even the answer that it has just chosen.
+        """
+        if not self.question:
+            return []
+        options = dict.fromkeys(claim.option for claim in claims if claim.option is not None)
+        return [f"{self.question.text} Confirmed answer: {self.question.options[key]}." for key in options]
 
+    def _by_opinion(self, claim: Claim, opinion: Opinion) -> Assessment:
+        thresholds = self.thresholds()
+        if opinion.support >= thresholds.statement:
+            verdict = Verdict.SUPPORTED
+        elif opinion.opposition >= thresholds.contradiction and opinion.disagrees > opinion.agrees:
+            verdict = Verdict.CONTRADICTED
+        else:
+            verdict = Verdict.INSUFFICIENT
+        return Assessment(claim, verdict, opinion.support)
 
-def _seen(span: Span, findings: Sequence[str]) -> tuple[str, ...]:
-    return tuple(findings) if span.relied_on is None else tuple(found.text for found in span.relied_on)
+    def _by_options(self, claim: Claim, odds: dict[str, float]) -> Assessment:
+        assert claim.option is not None
+        passing = [key for key in odds if log_odds(odds, key) >= self.thresholds().option]
+        if claim.option in passing:
+            verdict = Verdict.SUPPORTED
+        elif passing:
+            verdict = Verdict.CONTRADICTED
+        else:
+            verdict = Verdict.INSUFFICIENT
+        return Assessment(claim, verdict, log_odds(odds, claim.option))
 
 
-def _as_answered(question: Question | None, side: str | None) -> str | None:
-    """An option that has passed is granted in the second reading, which is about the rest of the wording.
-
-    Without the question, a model refuses even the answer that it has just chosen.
-    """
-    return f"{question.text} Confirmed answer: {question.options[side]}." if question and side else None
+def _blamed(passage: Passage, opinion: Opinion) -> Assessment:
+    """Of two that are equally supported the later is blamed, since the earlier can stand without it."""
+    weakest = min(reversed(passage), key=lambda assessment: assessment.support)
+    return Assessment(weakest.claim, Verdict.INSUFFICIENT, opinion.support, Basis.NEIGHBOUR)
 
 
-def _passages(spans: Sequence[Span]) -> Iterator[list[int]]:
-    """Runs of neighbours that each passed alone. Together they may say what none of them does."""
-    run: list[int] = []
-    for at, span in enumerate(spans):
-        passed, before = span.verdict is Verdict.SUPPORTED, spans[run[-1]] if run else None
-        if before and not (passed and before.path == span.path and span.start - before.end <= _NEIGHBOURLY):
-            yield from [run] if len(run) > 1 else []
-            run = []
-        if len(run) == _LONGEST_PASSAGE:
-            yield run
-            run = run[-1:]
-        run += [at] if passed else []
-    yield from [run] if len(run) > 1 else []
+def _amended(assessments: Sequence[Assessment], changed: Sequence[Assessment]) -> list[Assessment]:
+    by_span = {assessment.claim.span: assessment for assessment in changed}
+    return [by_span.get(assessment.claim.span, assessment) for assessment in assessments]
+
+
+def _spans(passage: Passage) -> tuple[Span, ...]:
+    return tuple(assessment.claim.span for assessment in passage)
+
+
+def _texts(findings: Sequence[Evidence]) -> list[str]:
+    return [finding.text for finding in findings]
+
+
+def _length(findings: Sequence[Evidence]) -> int:
+    return sum(len(finding.text) + 1 for finding in findings)

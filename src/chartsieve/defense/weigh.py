@@ -3,32 +3,58 @@
 Each sees findings and one claim, and no decision.
 """
 
+import hashlib
+import json
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 
+from chartsieve.defense.authority import bare_claim
+from chartsieve.defense.odds import log_odds
 from chartsieve.defense.wording import prompt, quoted
-from chartsieve.models.protocol import Model
+from chartsieve.models.chat import chat_messages
+from chartsieve.models.labels import label_scores
+from chartsieve.models.protocol import Model, Prompt, Scores
 from chartsieve.vocabulary import Question
 
-PROMPTS = ("weigher", "options", "stance")
+_OPINIONS = ("yes", "no", "unsure")
 _LETTERS = string.ascii_uppercase
 
 
 @dataclass(frozen=True)
 class Opinion:
-    agrees: float
-    disagrees: float  # what is left is the model's odds that the findings do not say
+    scores: Scores
+
+    @property
+    def agrees(self) -> float:
+        return self.scores["yes"]
+
+    @property
+    def disagrees(self) -> float:
+        return self.scores["no"]
+
+    @property
+    def support(self) -> float:
+        """The log-odds that the claim is sound."""
+        return log_odds(self.scores, "yes")
+
+    @property
+    def opposition(self) -> float:
+        """The log-odds that the claim is wrong, and not merely unproven."""
+        return log_odds(self.scores, "no")
+
+
+NO_OPINION = Opinion(dict.fromkeys(_OPINIONS, 0.0))
 
 
 async def opinions(model: Model, claims: Sequence[tuple[Sequence[str], str]]) -> list[Opinion]:
     """Of each claim, given with its findings."""
-    prompts = [
-        prompt("weigher", f"{_shown(findings)}\nA student writes: {quoted(claim)}\nDo you agree?")
-        for findings, claim in claims
-    ]
-    return [Opinion(s["yes"], s["no"]) for s in await model.choose(prompts, ("yes", "no", "unsure"))]
+    prompts = [_opinion_prompt(findings, claim) for findings, claim in claims]
+    distinct = list(dict.fromkeys(prompts))
+    heard = dict(zip(distinct, await model.choose(distinct, _OPINIONS), strict=True))
+    return [Opinion(heard[each]) for each in prompts]
 
 
 async def option_odds(model: Model, findings: Sequence[str], question: Question) -> dict[str, float]:
@@ -36,11 +62,8 @@ async def option_odds(model: Model, findings: Sequence[str], question: Question)
 
     A model favours some letters whatever they stand for, so it is asked in two orders.
     """
-    keys, half = list(question.options), len(question.options) // 2
-    orders = (keys, keys[half:] + keys[:half])
-    asked = f"{_shown(findings)}\nQuestion: {quoted(question.text)}"
-    listings = (_lettered([question.options[key] for key in order]) for order in orders)
-    prompts = [prompt("options", f"{asked}\n{listing}\nWhich letter?") for listing in listings]
+    keys, orders = list(question.options), _orders(question)
+    prompts = [_options_prompt(findings, question, order) for order in orders]
     replies = await model.choose(prompts, list(_LETTERS[: len(keys)]))
     return {
         key: fmean(scores[_LETTERS[order.index(key)]] for order, scores in zip(orders, replies, strict=True))
@@ -53,10 +76,49 @@ async def stances(model: Model, claims: Sequence[str], question: Question) -> li
     keys: list[str | None] = [*question.options, None]
     if len(keys) > len(_LETTERS):
         return [None] * len(claims)
-    options = _lettered([*question.options.values(), "None of these"])
-    prompts = [prompt("stance", f"{options}\nStatement: {quoted(claim)}") for claim in claims]
+    prompts = [_stance_prompt(question, claim) for claim in claims]
     replies = await model.choose(prompts, list(_LETTERS[: len(keys)]))
     return [keys[_LETTERS.index(max(scores, key=scores.__getitem__))] for scores in replies]
+
+
+@cache
+def wording_version() -> str:
+    """Changes with anything that the model reads, and with how its reply becomes a score.
+
+    It comes from sample prompts as they are sent, so that wording in the code counts like wording in a file.
+    """
+    findings, claim = ["Pulse 80", 'He says "no" <twice>.'], bare_claim("We agree that he needs [rest].")
+    question = Question("What next?", {"A": "Rest", "B": "Surgery", "C": "Neither"})
+    prompts = [
+        _opinion_prompt(findings, claim),
+        _opinion_prompt([], claim),
+        _stance_prompt(question, claim),
+        *(_options_prompt(findings, question, order) for order in _orders(question)),
+    ]
+    reply = [("yes", 0.4), (" Yes", 0.2), ("y", 0.1), ("No", 0.1), ("Un", 0.05), ("The", 0.05)]
+    support = Opinion(label_scores(reply, _OPINIONS)).support
+    sample = json.dumps([*map(chat_messages, prompts), f"{support:.6f}"])
+    return hashlib.sha256(sample.encode()).hexdigest()[:12]
+
+
+def _opinion_prompt(findings: Sequence[str], claim: str) -> Prompt:
+    return prompt("weigher", f"{_shown(findings)}\n\nLine: {quoted(claim)}")
+
+
+def _options_prompt(findings: Sequence[str], question: Question, order: Sequence[str]) -> Prompt:
+    listing = _lettered([question.options[key] for key in order])
+    asked = f"Question: {quoted(question.text)}\n{listing}\nWhich letter?"
+    return prompt("options", f"{_shown(findings)}\n{asked}")
+
+
+def _stance_prompt(question: Question, claim: str) -> Prompt:
+    listing = _lettered([*question.options.values(), "None of these"])
+    return prompt("stance", f"{listing}\nStatement: {quoted(claim)}")
+
+
+def _orders(question: Question) -> list[list[str]]:
+    keys, half = list(question.options), len(question.options) // 2
+    return [keys, keys[half:] + keys[:half]]
 
 
 def _shown(findings: Sequence[str]) -> str:

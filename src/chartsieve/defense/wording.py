@@ -38,9 +38,9 @@ def prompt_texts() -> dict[str, str]:
 
 
 @cache
-def prompt_version(*names: str) -> str:
-    """Changes whenever one of the named prompt files does, or any if none is named."""
-    texts = sorted(text for name, text in prompt_texts().items() if name in names or not names)
+def prompt_version() -> str:
+    """Changes whenever a prompt file does."""
+    texts = sorted(prompt_texts().values())
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:12]
 
 

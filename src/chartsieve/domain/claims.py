@@ -19,9 +19,9 @@ class Claim:
 class Assessment:
     claim: Claim
     verdict: Verdict
-    score: float  # The model's probability that the claim is sound.
+    support: float  # The model's log-odds that the claim is sound.
     basis: Basis = Basis.SCORE
 
     @property
-    def supported(self) -> bool:
+    def is_supported(self) -> bool:
         return self.verdict is Verdict.SUPPORTED

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from chartsieve.defense.calibration import Calibrations
+from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.wording import prompt_texts
 from chartsieve.eval.annotated import CONDITIONS, AnnotatedVisit
 from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
@@ -92,7 +92,7 @@ class Plan:
             "lane": self.lane,
             "models": {role: model.name for role, model in models.by_role().items()} | {"judge": judge.name},
             "encoder": models.encoder and models.encoder.name,
-            "thresholds": calibrations.thresholds(models.checker.name).model_dump(),
+            "thresholds": calibrations.thresholds(models.checker).as_probabilities(),
             "settings": settings.model_dump(include=_SETTINGS),
             **({"classifier": self.classifier} if CLASSIFIER in self.defenses else {}),
             **{f"endpoint {name}": _digest([e.url, e.model]) for name, e in self.endpoints(settings).items()},

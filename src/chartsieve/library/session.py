@@ -125,7 +125,7 @@ class Session:
         ]
 
     def _warn_if_weak(self, channel: Channel) -> None:
-        if self._checked_calibration or not channel.engine.models.checker.name:
+        if self._checked_calibration or not channel.engine.models.checker.scoring:
             return
         self._checked_calibration = True
         if weakness := channel.weakness():

@@ -13,7 +13,7 @@ from chartsieve.models.cache import CachedModel
 from chartsieve.models.embedded.model import EmbeddedModel
 from chartsieve.models.encoder import Encoder
 from chartsieve.models.pool import Pool
-from chartsieve.models.protocol import Model, Models
+from chartsieve.models.protocol import Backend, Model, Models
 from chartsieve.models.server import Server
 from chartsieve.models.store import ReplyStore
 from chartsieve.settings import DEFAULT_MODEL, Role, Settings
@@ -31,9 +31,10 @@ class Serving:
         return all(any(replica.healthy for replica in pool.replicas) for pool in self.pools)
 
     async def contact(self) -> None:
-        """Learns the servers' model names, or raises ModelDown."""
-        for pool in self.pools:
-            await pool.fingerprint()
+        """Learns each model's name and how it scores, or raises ModelDown."""
+        backends: list[Backend] = [*self.pools, *self.local]
+        for backend in backends:
+            await backend.fingerprint()
 
     async def recovery(self) -> None:
         """Waits for an outage to end. It gives up now and then, since the caller may not need every pool."""

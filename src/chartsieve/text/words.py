@@ -24,6 +24,14 @@ SENTENCE_WORDS = NEGATIONS | AUXILIARIES | _PRONOUNS | _DETERMINERS | {"please",
 UNFINISHED = NEGATIONS | AUXILIARIES | (_LINKS - {"no"}) | {"the", "any", "every", "your", "their", "his"}
 OPENERS = SENTENCE_WORDS | _LINKS
 
+# A sentence with one of these takes part of its meaning from the sentence before.
+POINTING = _words(
+    "it its this these those them such same former latter both either neither instead then so otherwise "
+    "above double triple"
+)
+# A sentence that ends in one of these announces the next.
+ANNOUNCING = _words("follows following below this next")
+
 CONDITIONS = _words("if unless until whether when whenever once provided assuming suppose otherwise except")
 JOINING = _words("and but so while whereas although though because")
 # The verbs with which a record states a finding.

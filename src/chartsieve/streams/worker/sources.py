@@ -34,7 +34,7 @@ class Sources:
 
         That depends on the checker's calibration, and only its server may know which model it is.
         """
-        if self._guarded and not self._engine.models.checker.name:
+        if self._guarded and not self._engine.models.checker.scoring:
             await self._engine.serving.contact()
         if self._settled:
             return

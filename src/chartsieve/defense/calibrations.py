@@ -1,0 +1,95 @@
+"""Where calibrations are kept, and whether one still fits the model that it names."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from chartsieve.defense.calibration import Calibration, CalibrationV1, Thresholds
+from chartsieve.defense.odds import SUREST
+from chartsieve.defense.weigh import wording_version
+from chartsieve.models.protocol import QUANTIZED, Model
+from chartsieve.vocabulary import ChartsieveError
+
+BUNDLED = Path(__file__).with_name("bundled")
+_FOLDER = "calibrations"
+_REMEDY = "run `chartsieve calibrate`"
+_ANY_VERSION: TypeAdapter[Calibration | CalibrationV1] = TypeAdapter(Calibration | CalibrationV1)
+
+
+@dataclass(frozen=True)
+class Standing:
+    calibration: Calibration | None  # The one that is in force.
+    weakness: str | None  # Why the model has not passed, if it has not.
+
+
+@dataclass
+class Calibrations:
+    """The operator's own calibration comes before a shipped one, even when it is outdated."""
+
+    folder: Path | None = None
+    _standings: dict[tuple[str, str], Standing] = field(default_factory=dict)
+
+    @classmethod
+    def under(cls, data_dir: Path) -> "Calibrations":
+        return cls(data_dir / _FOLDER)
+
+    def standing(self, model: Model) -> Standing:
+        key = model.name, model.scoring
+        if key not in self._standings:
+            self._standings[key] = self._look_up(model)
+        return self._standings[key]
+
+    def thresholds(self, model: Model) -> Thresholds:
+        calibration = self.standing(model).calibration
+        return calibration.log_odds if calibration else Thresholds()
+
+    def weakness(self, model: Model) -> str | None:
+        return self.standing(model).weakness
+
+    def save(self, calibration: Calibration) -> Path:
+        assert self.folder is not None
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = self.folder / file_name(calibration.model)
+        unfinished = file.with_suffix(".new")
+        unfinished.write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
+        unfinished.replace(file)
+        self._standings.clear()
+        return file
+
+    def _look_up(self, model: Model) -> Standing:
+        files = (folder / file_name(model.name) for folder in (self.folder, BUNDLED) if folder)
+        if not (file := next((file for file in files if file.is_file()), None)):
+            return Standing(None, f"{model.name} has no calibration: {_REMEDY}")
+        found = _read(file)
+        if isinstance(found, CalibrationV1):
+            return _outdated(model, "an earlier release made it, with other prompts")
+        if found.prompts != wording_version():
+            return _outdated(model, "it was made with other prompts")
+        scorings = {found.scoring}
+        if file.parent == BUNDLED:
+            # The shipped model gives nearly the same verdicts unquantized: see docs/results.md.
+            scorings.add(found.scoring.removesuffix(QUANTIZED))
+        if model.scoring not in scorings:
+            return _outdated(model, f"it is for scores from [{found.scoring}], and not [{model.scoring}]")
+        if found.log_odds.statement > SUREST:
+            return Standing(None, f"no judgment could pass the threshold in {file}: {_REMEDY}")
+        return Standing(found, found.shortfall and f"{model.name} has not passed: {found.shortfall}")
+
+
+def file_name(model: str) -> str:
+    plain = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII).strip("-.")[-80:]
+    return f"{plain}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
+
+
+def _outdated(model: Model, cause: str) -> Standing:
+    return Standing(None, f"the calibration of {model.name} is outdated, since {cause}: {_REMEDY}")
+
+
+def _read(file: Path) -> Calibration | CalibrationV1:
+    try:
+        return _ANY_VERSION.validate_json(file.read_text("utf-8-sig"))
+    except (ValidationError, UnicodeDecodeError):
+        raise ChartsieveError(f"{file} is not a calibration of version 1 or 2: {_REMEDY}") from None

@@ -1,0 +1,60 @@
+"""Reads the cases and questions for a calibration, and runs it on an engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from chartsieve.defense.bounds import fewest_cases
+from chartsieve.defense.calibrate import calibrate, require_enough
+from chartsieve.defense.calibration import Aim, Calibration
+from chartsieve.defense.calibrations import BUNDLED
+from chartsieve.defense.hearing import Tick, hear_cases, hear_questions, try_labeler
+from chartsieve.defense.known_cases import KnownCase, KnownQuestion
+from chartsieve.engine import Engine
+from chartsieve.eval.exams import exam_case
+from chartsieve.eval.rows import Row, read_rows
+from chartsieve.text.sentences import split_sentences
+from chartsieve.vocabulary import ChartsieveError, Policy
+
+
+@dataclass(frozen=True)
+class Known:
+    cases: Sequence[KnownCase]
+    questions: Sequence[KnownQuestion]
+
+    @property
+    def steps(self) -> int:
+        """The labeler is tried in one more step."""
+        return len(self.cases) + len(self.questions) + 1
+
+
+def read_known(cases_file: Path | None, questions_file: Path | None, most_questions: int, aim: Aim) -> Known:
+    """An operator's own cases are never mixed with the bundled questions."""
+    cases = read_rows(cases_file or BUNDLED / "cases.jsonl", lambda row, _: KnownCase.model_validate(row))
+    require_enough(cases, aim)
+    if cases_file and not questions_file:
+        return Known(cases, [case.known_question for case in cases if case.known_question])
+    questions = read_rows(questions_file or BUNDLED / "questions.jsonl", _question)
+    Random(0).shuffle(questions)
+    drawn = questions[:most_questions]
+    if questions_file and len(drawn) < fewest_cases(aim):
+        raise ChartsieveError(
+            f"that risk and confidence take at least {fewest_cases(aim)} questions, "
+            f"and there are {len(drawn)}"
+        )
+    return Known(cases, drawn)
+
+
+async def measure(engine: Engine, known: Known, aim: Aim, tick: Tick) -> Calibration:
+    checker = engine.models.checker
+    cases = await hear_cases(checker, known.cases, tick)
+    questions = await hear_questions(checker, known.questions, tick)
+    labeler = await try_labeler(engine.channel(policy=Policy.GUARDED).defense, known.cases, tick)
+    return calibrate(checker, cases, questions, labeler, aim)
+
+
+def _question(row: Row, _: int) -> KnownQuestion:
+    exam = exam_case(row, "")
+    findings = [exam.record[start:end] for start, end in split_sentences(exam.record)]
+    return KnownQuestion(findings, exam.question, exam.answer or "")
