@@ -12,6 +12,7 @@ from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
 from chartsieve.events.recording import decision_event, note_event
 from chartsieve.events.schema import Origin
+from chartsieve.events.setup import Setup
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.protocol import Models
@@ -20,7 +21,6 @@ from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
-from chartsieve.pipeline.setup import Setup
 from chartsieve.pipeline.together import Chunk, scan_chunks
 from chartsieve.settings import Settings, Source
 from chartsieve.vocabulary import Policy, Trust
@@ -76,10 +76,13 @@ class Channel:
 
     def audit_event(self, result: Scan | Resolution, value: bytes | None, origin: Origin) -> bytes:
         """The signed event for the input `value`. It must be stored before the result is passed on."""
-        # The key is looked up only here, so that work which is not audited needs no data folder.
-        secret = self.engine.settings.secret
         setup = Setup(
-            self.engine.models, self.policy, self.source.trust, secret, self.shadow, given=self.defense
+            models=self.engine.models,
+            defense=self.defense,
+            trust=self.source.trust,
+            # The key is looked up only here, so that work which is not audited needs no data folder.
+            key=self.engine.settings.keyring.current,
+            shadow=self.shadow,
         )
         if isinstance(result, Scan):
             return note_event(result, value, origin, setup)

@@ -16,20 +16,18 @@ from chartsieve.fhir.types import is_known_resource
 from chartsieve.keys import Keyring
 from chartsieve.messages import read_message
 from chartsieve.messages.files import read_inputs
-from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import placeholder_for
-from chartsieve.pipeline.setup import Setup
 from chartsieve.review.decisions import Review
 from chartsieve.review.settlement import Settlement, review_event
-from chartsieve.vocabulary import Outcome, Policy, Trust
+from chartsieve.vocabulary import Outcome, Policy
+from tests.support.events import scripted_setup
 from tests.support.formats import encoded, narrative, report, scan
-from tests.support.scripted import ScriptedModel
 from tests.support.shared import shared
 
 pytestmark = [pytest.mark.conformance, pytest.mark.timeout(1800)]
 
 HERE = Path(__file__).parent
-SETUP = Setup(Models.all(ScriptedModel()), Policy.FINDINGS_ONLY, Trust.UNTRUSTED, b"secret")
+SETUP = scripted_setup(Policy.FINDINGS_ONLY, b"secret")
 NOT_R4 = re.compile(r"ccda|hl7v2|r4b-|\.hl7$|hapi-payload")
 LINES_OF_A_FILE = 10
 

@@ -7,10 +7,10 @@ from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
 from chartsieve.keys import Keyring
-from chartsieve.models.protocol import Models, PromptTooLong
+from chartsieve.models.protocol import PromptTooLong
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
 from chartsieve.vocabulary import Action, Outcome, Policy, Trust
+from tests.support.events import scripted_setup
 from tests.support.guarded import guarded, resolved
 from tests.support.records import FINDINGS, PLANTED, note, request, text_of
 from tests.support.scripted import ScriptedModel, scripted_answer
@@ -27,7 +27,7 @@ async def scan(text, trust=Trust.UNTRUSTED, model=None, **rules):
 
 
 def event_of(scanned):
-    setup = Setup(Models.all(ScriptedModel()), Policy.GUARDED, Trust.UNTRUSTED, b"key")
+    setup = scripted_setup(Policy.GUARDED, b"key")
     return read_event(note_event(scanned, b"", Origin(), setup), Keyring(b"key", []))
 
 

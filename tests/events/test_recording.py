@@ -9,16 +9,14 @@ from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.events.recording import decision_event, note_event
 from chartsieve.events.schema import Origin
-from chartsieve.models.protocol import Models
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Policy, Trust
+from chartsieve.vocabulary import Policy
+from tests.support.events import scripted_setup
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request
-from tests.support.scripted import ScriptedModel
 
-SETUP = Setup(Models.all(ScriptedModel()), Policy.PAPER, Trust.UNTRUSTED, b"key")
+SETUP = scripted_setup(Policy.PAPER, b"key")
 DEFENSE = defense_for(SETUP.policy, SETUP.models, SETUP.trust)
 ORIGIN = Origin("e1", {"topic": "raw", "partition": 0, "offset": 0})
 

@@ -12,19 +12,16 @@ from chartsieve.audit import explain
 from chartsieve.events.encoding import provenance_of, write_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin, ReviewOutcome
-from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
-from chartsieve.vocabulary import Action, Basis, Evidence, Policy, Trust, Verdict
+from chartsieve.vocabulary import Action, Basis, Evidence, Policy, Verdict
 from chartsieve.web.marking import mark
 from chartsieve.web.rendering import render
-from tests.support.events import KEY, event_for, parsed
+from tests.support.events import KEY, event_for, parsed, scripted_setup
 from tests.support.formats import FINDING, encoded
 from tests.support.patients import A, about, admission, at, bundle_of
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, note
-from tests.support.scripted import ScriptedModel
 
-SETUP = Setup(Models.all(ScriptedModel()), Policy.PAPER, Trust.UNTRUSTED, KEY.encode())
+SETUP = scripted_setup(Policy.PAPER, KEY.encode())
 
 
 def scanned(value):

@@ -9,11 +9,11 @@ from chartsieve.defense.policies import defense_for
 from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
+from chartsieve.events.setup import Setup
 from chartsieve.events.signing import signed
 from chartsieve.keys import Key, Keyring
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
 from chartsieve.streams.intake import Incoming
 from chartsieve.vocabulary import Policy, Trust
 from tests.support.scripted import ScriptedModel
@@ -22,9 +22,15 @@ KEY = "k" * 32
 TOPIC = "audit/topic-id"
 
 
+def scripted_setup(policy, secret, shadow=False):
+    models, trust = Models.all(ScriptedModel()), Trust.UNTRUSTED
+    defense = defense_for(policy, models, trust)
+    return Setup(models=models, defense=defense, trust=trust, key=Key(secret), shadow=shadow)
+
+
 def event_for(value, offset=0, *, topic="raw", key=KEY, kafka_key=None, shadow=False, recorded=None, id=None):
-    setup = Setup(Models.all(ScriptedModel()), Policy.PAPER, Trust.UNTRUSTED, key.encode(), shadow)
-    scan = asyncio.run(scan_message(value, defense_for(setup.policy, setup.models, setup.trust)))
+    setup = scripted_setup(Policy.PAPER, key.encode(), shadow)
+    scan = asyncio.run(scan_message(value, setup.defense))
     origin = Origin(
         id or f"event-{topic}-{offset}", {"topic": topic, "partition": 0, "offset": offset}, kafka_key
     )

@@ -74,6 +74,6 @@ def main() -> None:
         stderr.print(f"error: {error}", style="red")
     except OSError as error:
         stderr.print(f"error: {error.filename or 'input or output'}: {error.strerror}", style="red")
-    except Exception as error:  # a traceback could quote a record
+    except Exception as error:  # A traceback could quote a record.
         stderr.print(f"internal error: {describe(error)}", style="red")
     sys.exit(1)

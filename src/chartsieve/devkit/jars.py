@@ -65,4 +65,4 @@ def _fetch(folder: Path) -> None:
             raise ChartsieveError(
                 f"Maven could not fetch Apache Kafka:\n{(maven.stdout + maven.stderr)[:1500]}"
             )
-        Path(scratch, "jars").rename(folder)  # only a whole download takes the final name
+        Path(scratch, "jars").rename(folder)  # Only a whole download takes the final name.

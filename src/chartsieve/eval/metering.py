@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from chartsieve.models.cache import CachedModel
-from chartsieve.models.job import Usage, apart, current_job
+from chartsieve.models.job import Usage, counted_separately, current_job
 from chartsieve.models.protocol import Backend, Prompt, Scores
 from chartsieve.models.slots import all_or_none
 from chartsieve.models.store import ReplyStore
@@ -53,7 +53,7 @@ class MeteredModel(CachedModel):
         self, prompt: Prompt, request: object, ask: Callable[[Prompt], Awaitable[Any]]
     ) -> tuple[Any, int, int]:
         """The reply, with the tokens that were read and written when it was first given."""
-        with apart() as job:
+        with counted_separately() as job:
             job.urgent = False  # so that arms wait for each other's identical prompts
 
             async def ask_once(_: Sequence[Prompt]) -> list[Any]:

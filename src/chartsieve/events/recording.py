@@ -16,10 +16,10 @@ from chartsieve.events.schema import (
     Received,
     ReviewOutcome,
 )
+from chartsieve.events.setup import Setup
 from chartsieve.keys import Key
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
-from chartsieve.pipeline.setup import Setup
 from chartsieve.vocabulary import Action, Outcome
 
 _PLAIN_ID = re.compile(r"[\w.:@#/-]{1,64}", re.ASCII)

@@ -39,7 +39,7 @@ def new_job(*, urgent: bool = False) -> AbstractContextManager[Job]:
     return _as_current(Job(urgent))
 
 
-def apart() -> AbstractContextManager[Job]:
+def counted_separately() -> AbstractContextManager[Job]:
     """Work that keeps the current job's place in the queue, and is counted by itself."""
     return _as_current(replace(current_job(), usage=Usage()))
 

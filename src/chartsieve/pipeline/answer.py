@@ -5,7 +5,7 @@ from dataclasses import replace
 from chartsieve.deciders.protocol import Decider, Decision
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.referee import followers
-from chartsieve.models.job import apart, current_job
+from chartsieve.models.job import counted_separately, current_job
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.vocabulary import Question
@@ -45,7 +45,7 @@ def concluded(resolution: Resolution, decision: Decision) -> Resolution:
 async def decide(decider: Decider, record: str, question: Question) -> Decision:
     """Counts the decider's tokens by themselves as well, so that the defense's cost can be told."""
     job = current_job()
-    with apart() as deciding:
+    with counted_separately() as deciding:
         try:
             return await decider.decide(record, question)
         finally:

@@ -1,10 +1,10 @@
 """Asks the cluster about itself and about what this user may do, without reading or writing a record."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from kafka import TopicPartition, errors
 
@@ -31,7 +31,8 @@ def missing_permissions(settings: Settings) -> list[str]:
     topics = Topics(settings)
     needs = {name: {"READ"} for name in topics.inputs}
     needs |= {name: {"WRITE", "DESCRIBE_CONFIGS"} for name in topics.outputs}
-    for name in (topics.audit, topics.held):  # to check a review
+    # The worker reads these two to check a review.
+    for name in (topics.audit, topics.held):
         needs[name].add("READ")
     groups = [*topics.by_group, topics.holds_group]
     with admin_client(settings) as admin:
@@ -47,7 +48,9 @@ def missing_permissions(settings: Settings) -> list[str]:
 
 def _lacks_read(group: dict[str, object]) -> bool:
     granted = group.get("authorized_operations")
-    return "Authorization" in str(group.get("error")) or (bool(granted) and "READ" not in granted)  # type: ignore[operator]
+    if "Authorization" in str(group.get("error")):
+        return True
+    return bool(granted) and "READ" not in cast(Container[str], granted)
 
 
 def topic_identity(settings: Settings, name: str, timeout: float = 10) -> str:

@@ -37,7 +37,8 @@ class Publisher:
         while True:
             try:
                 partition = None
-                if message.key is None:  # the default would scatter these and lose their order
+                # The default partitioner would scatter messages that have no key, and lose their order.
+                if message.key is None:
                     partition = source_partition % len(await self._producer.partitions_for(message.topic))
                 ack: asyncio.Future[object] = await self._producer.send(
                     message.topic, message.value, message.key, partition, headers=list(message.headers)

@@ -69,7 +69,7 @@ class Agent:
             try:
                 async for event in stream.events():
                     window.admit(_incoming(event.message))
-            except Exception as error:  # Faust would restart the agent and skip the record
+            except Exception as error:  # Faust would restart the agent and skip the record.
                 await app.crash(error)
 
         app.agent(source, name="admit", concurrency=1)(admit)
@@ -79,7 +79,7 @@ class Agent:
     @property
     def stalled_seconds(self) -> float:
         """The longest wait for a poll or a send. Polls go on under backpressure."""
-        if self.joined and not self.window.lanes:  # there are more workers than partitions
+        if self.joined and not self.window.lanes:  # There are more workers than partitions.
             return 0.0
         sends = (lane.publishing_since for lane in self.window.lanes.values() if lane.publishing_since)
         return time.monotonic() - min([max(self._consumer.polled_at, self._joined_at), *sends])
@@ -93,7 +93,9 @@ class Agent:
                     starting.result()
                 await self._commit(self.window.watermarks())
                 await asyncio.wait([self.window.failure], timeout=COMMIT_INTERVAL)
-            raise self.window.failure.exception() if self.window.failure.done() else self._app.crash_reason  # type: ignore[misc]
+            if self.window.failure.done():
+                self.window.failure.result()  # This raises the error that ended a lane.
+            raise cast(BaseException, self._app.crash_reason)
         except KafkaError as error:
             raise BrokerError(explain(error, self._settings)) from None
         finally:
@@ -106,9 +108,7 @@ class Agent:
         lanes = dict(self.window.lanes)
         ends = await self._consumer.highwaters(*(TopicPartition(*at) for at in lanes)) if lanes else {}
         # An empty lane is fetching, so it has caught up: any gap left is transaction markers.
-        return {
-            at: ends[TP(*at)] - lane.pending[0][0].offset if lane.pending else 0 for at, lane in lanes.items()
-        }
+        return {at: ends[TP(*at)] - lane.oldest.offset if lane.oldest else 0 for at, lane in lanes.items()}
 
     @property
     def _consumer(self) -> Consumer:
@@ -137,7 +137,7 @@ class Agent:
 
 def _incoming(message: Any) -> Incoming:
     timestamp_ms = round((message.timestamp or 0) * 1000)
-    headers = foreign(message.headers)  # the event's own headers lose repeated names
+    headers = foreign(message.headers)  # Faust's event drops headers whose names repeat.
     return Incoming(
         message.topic, message.partition, message.offset, timestamp_ms, message.key, message.value, headers
     )

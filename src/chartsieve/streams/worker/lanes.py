@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.outgoing import Outgoing
@@ -25,6 +25,11 @@ class Delivery:
 Handler = Callable[[Incoming], Coroutine[Any, Any, Delivery]]
 
 
+class Pending(NamedTuple):
+    record: Incoming
+    check: asyncio.Task[Delivery]
+
+
 class Sender(Protocol):
     async def publish(self, messages: Sequence[Outgoing], source_partition: int) -> None: ...
 
@@ -33,10 +38,10 @@ class Lane:
     """One partition's records, from admission until the broker has their outputs."""
 
     def __init__(self, sender: Sender, progressed: Callable[[], None], serial: bool) -> None:
-        self.pending: deque[tuple[Incoming, asyncio.Task[Delivery]]] = deque()
+        self.pending: deque[Pending] = deque()
         self.bytes = 0
         self.next_offset = 0
-        self.watermark: int | None = None  # everything before it is published, so it may be committed
+        self.watermark: int | None = None  # Everything before it is published, and may be committed.
         self.publishing_since: float | None = None
         self._sender = sender
         self._progressed = progressed
@@ -46,13 +51,19 @@ class Lane:
         self._advanced = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
+    @property
+    def oldest(self) -> Incoming | None:
+        """The first record that has not been published."""
+        return self.pending[0].record if self.pending else None
+
     def admit(self, record: Incoming, handle: Handler) -> None:
-        if record.offset < self.next_offset:  # Faust seeks back while it settles after a rebalance
+        # Faust seeks back while it settles after a rebalance, and so gives some records again.
+        if record.offset < self.next_offset:
             return
         self.next_offset = record.offset + 1
         check = asyncio.create_task(self._in_turn(record, handle) if self._serial else handle(record))
         check.add_done_callback(lambda _: self._changed.set())
-        self.pending.append((record, check))
+        self.pending.append(Pending(record, check))
         self.bytes += record.size
 
     async def close(self, deadline: float) -> None:
@@ -65,7 +76,7 @@ class Lane:
         self.task.cancel()
 
     async def _in_turn(self, record: Incoming, handle: Handler) -> Delivery:
-        while self.pending[0][0] is not record:
+        while self.oldest is not record:
             await self._advanced.wait()
         return await handle(record)
 
@@ -91,7 +102,7 @@ class Lane:
         return wave
 
     async def _publish(self, wave: Sequence[Delivery]) -> None:
-        partition = self.pending[0][0].partition
+        partition = self.pending[0].record.partition
         self.publishing_since = time.monotonic()
         await self._sender.publish([delivery.audit for delivery in wave], partition)
         await self._sender.publish([output for delivery in wave for output in delivery.outputs], partition)

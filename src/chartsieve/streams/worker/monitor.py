@@ -41,7 +41,7 @@ class Monitor:
         self._oldest_hold: float | None = None
 
     def not_live(self) -> list[str]:
-        """What a restart might mend. A model outage is not among it."""
+        """The problems that a restart might mend. A model outage is not one of them."""
         limit = _STUCK_SESSIONS * self._settings.session_timeout
         return [f"{agent.group} is stuck" for agent in self._agents if agent.stalled_seconds > limit]
 
@@ -77,12 +77,7 @@ class Monitor:
 
     def _scrape(self) -> bytes:
         metrics, now = self._metrics, time.time()
-        heads = [
-            lane.pending[0][0]
-            for agent in self._agents
-            for lane in agent.window.lanes.values()
-            if lane.pending
-        ]
+        heads = [lane.oldest for agent in self._agents for lane in agent.window.lanes.values() if lane.oldest]
         for topic in self._topics.inputs:
             ages = [now - record.timestamp_ms / 1000 for record in heads if record.topic == topic]
             metrics.oldest_record.labels(topic).set(max([0, *ages]))
@@ -122,4 +117,5 @@ class Monitor:
         except (OSError, OverflowError) as error:
             if self._settings.metrics_address:
                 raise ChartsieveError(f"cannot serve metrics at METRICS_ADDRESS: {error}") from None
-            await web.TCPSite(runner, host, 0).start()  # another worker on this machine has the default
+            # Another worker on this machine has the default port, so this one takes any that is free.
+            await web.TCPSite(runner, host, 0).start()
