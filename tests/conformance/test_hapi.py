@@ -42,7 +42,7 @@ def inputs():
 
 def about_event(value):
     """The events of viewing and releasing a message, and the release's Provenance."""
-    keyring = Keyring(SETUP.secret)
+    keyring = Keyring(SETUP.key.secret)
     subject = read_event(value, keyring)
     review = Review(decision="release", reviewer="Reviewer", via="console", reason="Seen", seen={}, event="")
     settlement = Settlement(ReviewOutcome.RELEASED, output=b"copy")

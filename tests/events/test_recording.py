@@ -6,7 +6,6 @@ import pytest
 from fhir.resources.R4B.auditevent import AuditEvent
 
 from chartsieve.deciders.roster import Deciders
-from chartsieve.defense.policies import defense_for
 from chartsieve.events.recording import decision_event, note_event
 from chartsieve.events.schema import Origin
 from chartsieve.pipeline.decisions import resolve_request
@@ -17,7 +16,7 @@ from tests.support.events import scripted_setup
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request
 
 SETUP = scripted_setup(Policy.PAPER, b"key")
-DEFENSE = defense_for(SETUP.policy, SETUP.models, SETUP.trust)
+DEFENSE = SETUP.defense
 ORIGIN = Origin("e1", {"topic": "raw", "partition": 0, "offset": 0})
 
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, asyncc
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartsieve.defense.calibration import CALIBRATIONS_FOLDER
+from chartsieve.defense.calibrations import Calibrations
 from chartsieve.devkit.broker import temporary_broker
 from chartsieve.devkit.jars import KAFKA_VERSION
 from chartsieve.devkit.trips import Trip, through_kafka, without_kafka
@@ -33,8 +33,7 @@ def sandbox(settings: Settings, stage: Stage, *, with_broker: bool) -> Iterator[
     """The user's models and calibrations, with a data folder and a broker that are removed afterwards."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartsieve-demo-")))
-        if (calibrations := settings.data_dir / CALIBRATIONS_FOLDER).is_dir():
-            shutil.copytree(calibrations, folder / CALIBRATIONS_FOLDER)
+        _copy_calibrations(settings.data_dir, folder)
         own = {
             "data_dir": folder,
             "heads_file": folder / "heads.json",
@@ -66,6 +65,12 @@ async def run_demo(settings: Settings, stage: Stage, *, with_broker: bool) -> As
             else:
                 trips = await without_kafka(engine)
         yield Demo(engine, trips, engine.channel().weakness())
+
+
+def _copy_calibrations(data_dir: Path, to_data_dir: Path) -> None:
+    source, target = Calibrations.under(data_dir).folder, Calibrations.under(to_data_dir).folder
+    if source and target and source.is_dir():
+        shutil.copytree(source, target)
 
 
 @asynccontextmanager
