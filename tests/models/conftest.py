@@ -4,6 +4,7 @@ import pytest
 
 from chartsieve.models.serving import open_models
 from chartsieve.settings import Settings
+from tests.support.family_server import FamilyServer
 from tests.support.model_server import ModelServer
 
 
@@ -30,3 +31,13 @@ def open_on(stack, tmp_path):
         return (await stack.enter_async_context(open_models(Settings(**usual | settings)))).models
 
     return opened
+
+
+@pytest.fixture
+def family_server(stack):
+    async def start(**shape):
+        server = await FamilyServer(**shape).start()
+        stack.push_async_callback(server.stop)
+        return server
+
+    return start

@@ -36,7 +36,10 @@ def labels_asked(messages):
 class ModelServer:
     """`fault(prompts)` gives an HTTP status, the name of a fault or None. `delay(prompt)` gives seconds."""
 
-    def __init__(self, name="scripted", *, batches=True, scores=True, strict=False, slots=10_000):
+    def __init__(
+        self, name="scripted", *, batches=True, scores=True, strict=False, slots=10_000, states_context=True
+    ):
+        self.context = 2**24 if states_context else None
         self.name, self.batches, self.scores, self.strict = name, batches, scores, strict
         self.fault = lambda prompts: None
         self.delay = lambda prompt: 0
@@ -82,11 +85,13 @@ class ModelServer:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
 
     async def _models(self, _):
-        return web.json_response({"data": [{"id": self.name}]})
+        return web.json_response({"data": [{"id": self.name, "max_model_len": self.context}]})
 
     async def _complete(self, request):
         body = await request.json()
-        if self.strict and ({"priority", "chat_template_kwargs"} & set(body)):
+        if self.strict and (
+            {"priority", "chat_template_kwargs", "reasoning_effort", "skip_special_tokens"} & set(body)
+        ):
             return web.Response(status=400, text="unrecognized request argument")
         conversations = body["messages"] if request.path.endswith("batch") else [body["messages"]]
         prompts = [messages[-1]["content"] for messages in conversations]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from chartsieve.models.job import new_job
-from chartsieve.models.server import Abilities
+from chartsieve.models.pool.abilities import Abilities
 from chartsieve.models.serving import open_models
 from chartsieve.settings import Settings
 from tests.models.contract import COLOURS, Contract, repeat
@@ -35,5 +35,7 @@ class TestServer(Contract):
         with new_job(urgent=True):
             replies = await model.choose([repeat("red"), repeat("green")], COLOURS)
 
-        assert model.replicas[0].server.abilities == Abilities(True, True, True, True)
+        assert model.replicas[0].server.abilities == Abilities(
+            enable_thinking=False, effort_switch=True, top_logprobs=20, priority=True, batches=True
+        )
         assert replies[0]["red"] > 0.5 > replies[1]["red"]

@@ -10,16 +10,18 @@ from typer import Exit
 from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.defense.calibrations import Calibrations
-from chartsieve.defense.label import label_spans
-from chartsieve.models.replica import Replica
+from chartsieve.models.pool.replica import Replica
+from chartsieve.models.protocol import ModelDown, NoVerdict, PromptTooLong
 from chartsieve.models.serving import Serving, open_models
+from chartsieve.pipeline.known_answers import BY_ROLE, holds_findings
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.access import cluster_size, missing_permissions, replication
 from chartsieve.streams.topics import Topics, require_topics, size_limits
-from chartsieve.vocabulary import ChartsieveError, Label, Policy, Span
+from chartsieve.vocabulary import ChartsieveError, Policy
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _SHORTEST_KEY = 32
+_MORE_ROOM = "Give the server a longer context, with --max-model-len or OLLAMA_CONTEXT_LENGTH"
 
 
 class Check(NamedTuple):
@@ -106,15 +108,28 @@ async def _models(settings: Settings) -> AsyncIterator[Check]:
                 await model.load()
                 yield Check("ok", "model", f"{model.name} runs in this process")
             if serving.healthy:
-                texts = ("Pulse is 88 per minute.", "The consultants agreed that surgery is unnecessary.")
                 yield await _guard(settings, serving)
-                spans = await label_spans(serving.models.labeler, [Span("", 0, 0, text) for text in texts])
-                if [span.label for span in spans] != [Label.FINDING, Label.JUDGMENT]:
-                    yield Check(
-                        "warn", "model", "it cannot tell a plain finding from a judgment: use a stronger one"
-                    )
+                async for check in _roles(settings, serving):
+                    yield check
     except ChartsieveError as error:
         yield Check("fail", "model", str(error))
+
+
+async def _roles(settings: Settings, serving: Serving) -> AsyncIterator[Check]:
+    for role, model in serving.models.by_role().items():
+        known, subject = BY_ROLE[role], f"the {role}, {model.name},"
+        try:
+            if not await known.passes(model):
+                yield Check("warn", "model", f"{subject} {known.weakness}: use a stronger one")
+            served_checker = role == "checker" and model in serving.pools
+            if served_checker and not await holds_findings(model, settings.findings_room):
+                yield Check(
+                    "warn", "model", f"{subject} has no room for a long note's findings. {_MORE_ROOM}"
+                )
+        except PromptTooLong as error:
+            yield Check("fail", "model", f"{subject} cannot be used: {error}. {_MORE_ROOM}")
+        except (NoVerdict, ModelDown) as error:
+            yield Check("fail", "model", f"{subject} cannot be used: {error}")
 
 
 async def _guard(settings: Settings, serving: Serving) -> Check:
@@ -131,12 +146,16 @@ async def _guard(settings: Settings, serving: Serving) -> Check:
 
 
 def _replica(replica: Replica) -> Check:
-    server = replica.server
+    server, abilities = replica.server, replica.server.abilities
     if replica.fault:
-        return Check(
-            "fail", "model", f"{server.url}: {replica.fault}. Start it, or correct CHARTSIEVE_MODEL_URLS"
-        )
+        advice = "" if server.model.id else ". Start it, or correct CHARTSIEVE_MODEL_URLS"
+        return Check("fail", "model", f"{server.url}: {replica.fault}{advice}")
     remark = f"{server.url} serves {server.model.id}"
-    if not server.abilities.scores:
+    if not abilities.scores:
         return Check("warn", "model", f"{remark} without log-probabilities, so its doubts cannot be seen")
-    return Check("ok", "model", remark if server.abilities.batches else f"{remark}, one prompt a request")
+    if server.may_cut_unseen:
+        return Check(
+            "warn", "model", f"{remark} without token counts, so a prompt that it cut cannot be seen"
+        )
+    remark += f" (scores: {abilities.scoring})"
+    return Check("ok", "model", remark if abilities.batches else f"{remark}, one prompt a request")

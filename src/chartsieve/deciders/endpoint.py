@@ -13,8 +13,8 @@ from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.single import lettered_options, letters_of
 from chartsieve.models.chat import escape_control_tokens
 from chartsieve.models.job import current_job
+from chartsieve.models.pool.replies import Completion, ModelList
 from chartsieve.models.protocol import InvalidReply, ModelDown, NoVerdict
-from chartsieve.models.replies import Completion, ModelList
 from chartsieve.models.serving import trusted_authorities
 from chartsieve.settings import Endpoint, Settings
 from chartsieve.vocabulary import Question

@@ -12,10 +12,11 @@ import aiohttp
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.embedded.model import EmbeddedModel
 from chartsieve.models.encoder import Encoder
-from chartsieve.models.pool import Pool
+from chartsieve.models.pool.routing import Pool
+from chartsieve.models.pool.server import Server
 from chartsieve.models.protocol import Backend, Model, Models
-from chartsieve.models.server import Server
 from chartsieve.models.store import ReplyStore
+from chartsieve.models.thinking import Thinking
 from chartsieve.settings import DEFAULT_MODEL, Role, Settings
 from chartsieve.vocabulary import ChartsieveError
 
@@ -48,6 +49,7 @@ class Serving:
 async def open_models(settings: Settings, cached: type[CachedModel] = CachedModel) -> AsyncIterator[Serving]:
     """Nothing is loaded or contacted until it is needed. Roles that name the same model share it."""
     choices = {role: _choice(settings, role) for role in get_args(Role)}
+    thinking = Thinking(wanted=settings.model_thinking, tokens=settings.thinking_tokens)
     pools: list[Pool] = []
     local: list[EmbeddedModel] = []
     opened: dict[tuple[str | None, tuple[str, ...]], Model] = {}
@@ -57,7 +59,7 @@ async def open_models(settings: Settings, cached: type[CachedModel] = CachedMode
         for name, urls in dict.fromkeys(choices.values()):
             backend: Pool | EmbeddedModel
             if urls:
-                servers = [Server(url, session) for url in urls]
+                servers = [Server(url, session, thinking) for url in urls]
                 pools.append(backend := Pool(name, servers, settings.model_concurrency, settings.model_batch))
                 stack.push_async_callback(_stop, asyncio.create_task(backend.watch()), backend)
             else:

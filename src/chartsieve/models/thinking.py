@@ -6,6 +6,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 from chartsieve.models.labels import Position, answer_scores, spelt
@@ -16,9 +17,25 @@ _OPENS = re.compile(r"<think>|\[THINK\]|<unused94>|<\|channel>|<\|channel\|>")
 _CLOSES = re.compile(r"</think>|\[/THINK\]|<unused95>|<channel\|>|<\|channel\|>final\s*<\|message\|>")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Thinking:
+    """What the settings allow."""
+
+    wanted: bool  # The model is to think even if it could be told not to.
+    tokens: int
+
+
 class ThinkingCutShort(InvalidReply):
     def __init__(self) -> None:
         super().__init__("the model's thinking was cut short; raise CHARTSIEVE_THINKING_TOKENS")
+
+
+def opens_thinking(reply: str) -> bool:
+    return bool(_OPENS.search(reply))
+
+
+def closes_thinking(reply: str) -> bool:
+    return bool(_CLOSES.search(reply))
 
 
 def scores_after_thinking(

@@ -2,11 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 
 from chartsieve.logs import get_logger
+from chartsieve.models.pool.faults import Fault, Overloaded
+from chartsieve.models.pool.server import Server
 from chartsieve.models.protocol import NoVerdict
-from chartsieve.models.server import Fault, Overloaded, Server
 from chartsieve.models.slots import Slots
 
 log = get_logger(__name__)
@@ -32,18 +34,18 @@ class Replica:
     def load(self) -> int:
         return max(self.owed, self.slots.load)
 
-    async def check(self, model: str | None) -> None:
-        """Updates `fault`. Callers that overlap share one check."""
+    async def check(self, model: str | None, admit: Callable[[Server], None]) -> None:
+        """Updates `fault`. Callers that overlap share one check. `admit` may raise a Fault of its own."""
         if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(self._check(model))
+            self._checking = asyncio.create_task(self._check(model, admit))
         await asyncio.shield(self._checking)
 
     def close(self) -> None:
         if self._checking:
             self._checking.cancel()
 
-    async def _check(self, model: str | None) -> None:
-        fault = await self._examine(model)
+    async def _check(self, model: str | None, admit: Callable[[Server], None]) -> None:
+        fault = await self._examine(model, admit)
         if fault is None:
             self.answered_at = time.monotonic()
         if fault != self.fault:
@@ -53,7 +55,7 @@ class Replica:
                 log.info("model server up", url=self.server.url, **asdict(self.server.abilities))
         self.fault, self.checked_at = fault, time.monotonic()
 
-    async def _examine(self, model: str | None) -> str | None:
+    async def _examine(self, model: str | None, admit: Callable[[Server], None]) -> str | None:
         began = time.monotonic()
         for tries_left in reversed(range(_TRIES)):
             try:
@@ -61,6 +63,7 @@ class Replica:
                     await self.server.find_model(model)
                     await self.server.discover()
                 await self.server.probe()
+                admit(self.server)
             except (Fault, NoVerdict) as fault:
                 if not tries_left or time.monotonic() - began > 10:
                     return str(fault)

@@ -7,10 +7,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from chartsieve.models.job import current_job
+from chartsieve.models.pool.faults import Fault, Overloaded, TimedOut
+from chartsieve.models.pool.replica import Replica
+from chartsieve.models.pool.server import Server
 from chartsieve.models.protocol import InvalidReply, ModelDown, NoVerdict, Prompt, Scores
-from chartsieve.models.replica import Replica
-from chartsieve.models.server import Fault, Overloaded, Server, TimedOut
 from chartsieve.models.slots import all_or_none
+from chartsieve.models.thinking import ThinkingCutShort
 
 T = TypeVar("T")
 
@@ -36,8 +38,7 @@ class Pool:
         return self._scoring or ""
 
     async def fingerprint(self) -> str:
-        server = (await self._route(stick=False)).server
-        return f"server {server.model.id} {server.model.root} {server.scoring}"
+        return (await self._route(stick=False)).server.fingerprint
 
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         if not prompts:
@@ -83,6 +84,8 @@ class Pool:
                     reply = await attempt(replica.server)
             except Overloaded:
                 pass  # never the record's fault
+            except ThinkingCutShort:
+                raise  # Another try would spend the whole budget on the same thought.
             except (Fault, InvalidReply) as fault:
                 await self._check(replica)
                 if not replica.healthy:
@@ -127,18 +130,20 @@ class Pool:
                 check.cancel()
 
     async def _check(self, replica: Replica) -> None:
-        await replica.check(self._model)
-        if replica.healthy:
-            self._model = self._model or replica.server.model.id
-            if replica.server.model.id != self._model:
-                replica.fault = f"it serves another model than {self._model}"
-                return
-            self._scoring = self._scoring or replica.server.scoring
-            if replica.server.scoring != self._scoring:
-                replica.fault = (
-                    f"its scores ({replica.server.scoring}) are on another scale than those in use "
-                    f"({self._scoring}); set the servers up alike, then restart chartsieve"
-                )
+        await replica.check(self._model, self._admit)
+
+    def _admit(self, server: Server) -> None:
+        """The first server to answer sets the model and the scale of scores. One that differs is refused."""
+        self._model = self._model or server.model.id
+        if server.model.id != self._model:
+            raise Fault(f"it serves another model than {self._model}")
+        scoring = server.abilities.scoring
+        self._scoring = self._scoring or scoring
+        if scoring != self._scoring:
+            raise Fault(
+                f"its scores ({scoring}) are on another scale than those in use ({self._scoring}); "
+                "set the servers up alike, then restart chartsieve"
+            )
 
 
 def _blame_record(fault: Fault | InvalidReply) -> NoVerdict:

@@ -1,0 +1,33 @@
+"""The ways in which one request to a model server can fail."""
+
+import re
+
+from chartsieve.models.protocol import PromptTooLong
+from chartsieve.vocabulary import ChartsieveError
+
+_TOO_LONG = re.compile(rb"context[ _](length|size|window)|maximum model length|max_model_len|too long", re.I)
+
+
+class Fault(ChartsieveError):
+    """One attempt failed. Error bodies can echo the prompt, so none is ever quoted."""
+
+
+class Refused(Fault):
+    """The server does not accept this kind of request."""
+
+
+class Overloaded(Fault):
+    pass
+
+
+class TimedOut(Fault):
+    pass
+
+
+def failure(status: int, content: bytes) -> Fault | PromptTooLong:
+    if status == 413 or (status in (400, 500) and _TOO_LONG.search(content)):  # llama.cpp says 500
+        return PromptTooLong()
+    if status in (401, 403):
+        return Fault(f"it answered HTTP {status}; check CHARTSIEVE_MODEL_API_KEY")
+    kind = Overloaded if status in (429, 503) else Refused if status in (400, 404, 405, 422, 501) else Fault
+    return kind(f"it answered HTTP {status}")

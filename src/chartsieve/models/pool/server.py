@@ -1,0 +1,139 @@
+"""One OpenAI-compatible server, and a single attempt at each request."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import aiohttp
+from pydantic import BaseModel, ValidationError
+
+from chartsieve.models.chat import chat_messages
+from chartsieve.models.job import current_job, new_job
+from chartsieve.models.labels import needs_more
+from chartsieve.models.pool.abilities import Abilities
+from chartsieve.models.pool.discovery import LABEL_TOKENS, PROBE, PROBE_LABELS, Discovery
+from chartsieve.models.pool.faults import Fault, Refused, TimedOut, failure
+from chartsieve.models.pool.replies import Choice, Completion, Listed, ModelList
+from chartsieve.models.pool.window import Window
+from chartsieve.models.protocol import Prompt, Scores
+from chartsieve.models.thinking import Thinking
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_CHAT = "/v1/chat/completions"
+
+
+class Server:
+    def __init__(self, url: str, session: aiohttp.ClientSession, thinking: Thinking) -> None:
+        self.url = url.rstrip("/").removesuffix("/v1")
+        self.model = Listed(id="")
+        self.abilities = Abilities()
+        self._session = session
+        self._thinking = thinking
+        self._window: Window | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return f"server {self.model.id} {self.model.root} {self.abilities.scoring} {self._thinking_room}"
+
+    @property
+    def may_cut_unseen(self) -> bool:
+        """It is not known to refuse long prompts, and it gives no token counts that would show a cut."""
+        return not self.model.refuses_long_prompts and self._window is None
+
+    async def find_model(self, wanted: str | None) -> None:
+        served = (await self._request("/v1/models", None, ModelList)).data
+        # Ollama lists a model that was pulled with no tag under the tag "latest".
+        matches = [model for model in served if wanted in (None, model.id, model.id.removesuffix(":latest"))]
+        if len(matches) != 1:
+            names = ", ".join(model.id[:100] for model in served[:5])
+            raise Fault(f"it serves {names}; set CHARTSIEVE_MODEL to the name that is meant")
+        self.model = matches[0].model_copy(update={"id": wanted or matches[0].id})
+
+    async def discover(self) -> None:
+        async def ask(prompts: Sequence[Prompt], tried: Abilities, max_tokens: int) -> list[Choice]:
+            return (await self._complete(prompts, tried, max_tokens, scored=True)).choices
+
+        with new_job(urgent=True):
+            self.abilities = await Discovery(ask, self._thinking).abilities()
+            window = Window(self._count_tokens)
+            watched = not self.model.refuses_long_prompts and await window.can_be_measured()
+            self._window = window if watched else None
+
+    async def probe(self) -> None:
+        """Real inference, which /health does not run."""
+        with new_job(urgent=True):
+            if self.abilities.thinks:  # Discovery has read a label, and a whole thought takes long.
+                await self._complete([PROBE], self.abilities, 1, scored=False)
+            else:
+                await self.choose([PROBE], PROBE_LABELS)
+
+    async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
+        abilities = self.abilities
+        one_token = abilities.scores and not abilities.thinks
+        room = 1 if one_token else self._thinking_room + LABEL_TOKENS
+        groups = [prompts] if abilities.batches else [[prompt] for prompt in prompts]
+        choices = [choice for group in groups for choice in await self._read(group, room, scored=True)]
+        for at, choice in enumerate(choices):
+            if one_token and needs_more(choice.positions, labels):
+                [choices[at]] = await self._read([prompts[at]], LABEL_TOKENS, scored=True)
+        return [choice.label_scores(labels, abilities) for choice in choices]
+
+    async def generate(self, prompt: Prompt, max_tokens: int, *, whole: bool = True) -> str:
+        [choice] = await self._read([prompt], self._thinking_room + max_tokens, scored=False)
+        thinks = self.abilities.thinks
+        return choice.text(thinks=thinks) if whole else choice.text_so_far(thinks=thinks)
+
+    @property
+    def _thinking_room(self) -> int:
+        return self._thinking.tokens if self.abilities.thinks else 0
+
+    async def _read(self, prompts: Sequence[Prompt], max_tokens: int, *, scored: bool) -> list[Choice]:
+        """Gives replies only to prompts that the model read whole."""
+        reply = await self._complete(prompts, self.abilities, max_tokens, scored=scored)
+        if window := self._window:
+            written = min(reply.spent().completion_tokens or max_tokens, max_tokens)
+            for prompt in prompts:
+                await window.require_read(prompt, written)
+        return reply.choices
+
+    async def _complete(
+        self, prompts: Sequence[Prompt], abilities: Abilities, max_tokens: int, *, scored: bool
+    ) -> Completion:
+        job = current_job()
+        body = self._body(max_tokens) | abilities.request_fields(scored=scored, urgent=job.urgent)
+        conversations = [chat_messages(prompt) for prompt in prompts]
+        if len(prompts) == 1:
+            reply = await self._request(_CHAT, body | {"messages": conversations[0]}, Completion)
+        else:
+            reply = await self._request(f"{_CHAT}/batch", body | {"messages": conversations}, Completion)
+        job.usage.add(reply.spent())
+        reply.choices.sort(key=lambda choice: choice.index)
+        if [choice.index for choice in reply.choices] != list(range(len(prompts))):
+            raise Refused("it did not give one reply for each prompt")
+        return reply
+
+    async def _count_tokens(self, prompt: Prompt) -> int:
+        body = self._body(1) | {"messages": chat_messages(prompt)}
+        return (await self._request(_CHAT, body, Completion)).spent().prompt_tokens
+
+    def _body(self, max_tokens: int) -> dict[str, Any]:
+        return {"model": self.model.id, "temperature": 0, "max_tokens": max_tokens}
+
+    async def _request(self, path: str, body: dict[str, Any] | None, shape: type[Reply]) -> Reply:
+        try:
+            async with self._session.request(
+                "POST" if body else "GET", self.url + path, json=body, allow_redirects=False
+            ) as response:
+                status, content = response.status, await response.read()
+        except TimeoutError:
+            raise TimedOut("it did not reply in time") from None
+        except aiohttp.ClientSSLError:
+            raise Fault("TLS failed; a private CA goes in CHARTSIEVE_MODEL_CA_FILE") from None
+        except aiohttp.ClientError as error:
+            raise Fault(f"the connection failed ({type(error).__name__})") from None
+        if status != 200:
+            raise failure(status, content)
+        try:
+            return shape.model_validate_json(content)
+        except ValidationError:
+            raise Fault("its reply was not in the OpenAI format") from None
