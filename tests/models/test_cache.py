@@ -1,4 +1,6 @@
 import asyncio
+import hmac
+import json
 import sqlite3
 
 import pytest
@@ -94,3 +96,12 @@ async def test_a_damaged_file_does_not_stop_the_work(cached, tmp_path):
 
     assert await model.choose([A], LABELS) == await model.choose([A], LABELS)
     assert model.backend.prompts == [A]
+
+
+async def test_rescaled_scores_of_the_first_release_are_kept_but_not_used(cached, tmp_path):
+    content = json.dumps(["one", LABELS, A.system, A.examples, A.user]).encode()
+    old_key, rescaled = hmac.digest(b"key", b"reply cache\0" + content, "sha512"), {"yes": 0.07, "no": 0.93}
+    ReplyStore(tmp_path).put({old_key: rescaled})
+
+    assert await cached().choose([A], LABELS) == [{"yes": 1, "no": 0}]
+    assert ReplyStore(tmp_path).get([old_key]) == {old_key: rescaled}
