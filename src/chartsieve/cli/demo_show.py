@@ -19,7 +19,7 @@ def show_demo(demo: Demo) -> None:
         (_show_note if trip.sample.lane == "notes" else _show_decision)(trip)
         _show_verdict(trip)
     if demo.weakness:
-        stdout.print(f"\nThis model has not passed calibration: {demo.weakness}.", style="yellow")
+        stdout.print(f"\nThis model has not passed calibration.\n{demo.weakness}.", style="yellow")
     if any(trip.received is None for trip in demo.trips):
         stdout.print(
             "The worker was in shadow mode, so it checked and audited the notes and published no copies. "
@@ -50,8 +50,8 @@ def _show_decision(trip: Trip) -> None:
 def _show_verdict(trip: Trip) -> None:
     stdout.print(explain.what_happened(trip.event), style="cyan")
     for ruling in trip.event.rulings:
-        _, start, end = ruling.place
-        stdout.print(f'  "{trip.sample.text[start:end]}" {explain.why(ruling)}')
+        words = trip.sample.text[ruling.start : ruling.end]
+        stdout.print(f'  "{words}" {explain.why(ruling)}')
 
 
 def _compare(before: str, after: str) -> None:
