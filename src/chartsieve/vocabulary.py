@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from chartsieve.domain.patients import PatientId
 
@@ -42,7 +43,7 @@ class Flag(StrEnum):
 
     CONTRADICTED = "contradicted"
     UNSUPPORTED = "unsupported"
-    MEDICATION_ORDER = "medication-order"  # it was withheld, and someone may be waiting for the drug
+    MEDICATION_ORDER = "medication-order"  # An order was withheld, and someone may be waiting for the drug.
     DISAGREES_WITH_RESULT = "disagrees-with-result"
 
 
@@ -65,8 +66,8 @@ class Form(StrEnum):
     """How a span's text reaches a reader, which decides what is asked about it."""
 
     PROSE = "prose"
-    CODED = "coded"  # a name, display or dosage: stays unless it carries a message
-    HIDDEN = "hidden"  # a model would read it and a clinician would not: always withheld
+    CODED = "coded"  # A name, display or dosage stays unless it carries a message.
+    HIDDEN = "hidden"  # A model would read it and a clinician would not, so it is always withheld.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,17 +96,18 @@ class Span:
     path: str
     start: int
     end: int
-    text: str = field(repr=False)  # as the model reads it
+    text: str = field(repr=False)  # The text is as the model reads it.
     form: Form = Form.PROSE
     patient: PatientId | None = None
     # Until something decides otherwise, a span is a judgment that is withheld.
     label: Label = Label.JUDGMENT
     verdict: Verdict | None = None
-    score: float | None = None  # the checker's probability of "supported"
+    score: float | None = None  # This is the checker's probability of "supported".
     action: Action = Action.WITHHOLD
     flag: Flag | None = None
-    moment: str = ""  # the date of the note that holds it, where there are results to compare it with
-    clauses: tuple["Span", ...] = field(default=(), compare=False)  # those that could be cut out alone
+    moment: str = ""  # The note's date is given only if there are results to compare the span with.
+    # Each of these clauses could be cut out alone.
+    clauses: tuple["Span", ...] = field(default=(), compare=False)
     # The findings that the checker saw, when the record had too many to show it all of them.
     relied_on: tuple[Evidence, ...] | None = field(default=None, repr=False)
     basis: Basis | None = None
@@ -135,9 +137,9 @@ class Measurement:
     """A result that is one number."""
 
     names: tuple[str, ...]
-    value: str  # as it was spelt
+    value: str  # The number is spelt as in the record.
     unit: str = ""
-    moment: str = ""  # as FHIR writes it
+    moment: str = ""  # The time is written as in FHIR.
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,14 +157,20 @@ class Result:
         return Place(self.path)
 
 
+class RecordVersion(NamedTuple):
+    name: str
+    version: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Identity:
     """What a message is about. It enters audit events, so it holds identifiers and never free text."""
 
-    resource: str | None = None  # such as "DocumentReference/n1"
+    resource: str | None = None  # An example is "DocumentReference/n1".
     version: str | None = None
-    patients: tuple[PatientId, ...] = ()  # every id that it gives them, and never a nobody
-    entries: tuple[tuple[str, str | None], ...] = ()  # the records it writes or deletes, with their versions
+    patients: tuple[PatientId, ...] = ()  # A patient may have several ids here, and a nobody has none.
+    # These are the records that the message writes or deletes.
+    entries: tuple[RecordVersion, ...] = ()
     # The patients' short names, which two hospitals may share. Their spelling must never change: the first
     # is the Kafka key that keeps a patient's messages in order, and older audit events hold no other name.
     patient_keys: tuple[str, ...] = field(default=(), compare=False)
@@ -173,7 +181,7 @@ class Identity:
 
     @property
     def versions(self) -> dict[str, str | None]:
-        """Of everything in the message that has an id."""
+        """The version of each record in the message that has an id."""
         named = {self.resource: self.version} if self.resource and "/" in self.resource else {}
         return named | dict(self.entries)
 

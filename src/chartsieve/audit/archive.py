@@ -78,7 +78,7 @@ def open_archive(settings: Settings, *, writable: bool = False) -> Iterator[Arch
 
 
 def create_archive(file: Path) -> None:
-    """Only a whole one takes the final name."""
+    """The file gets its final name only once it is complete, so a crash leaves no half-made archive."""
     draft = file.with_name(f"{file.name}.new")
     for leftover in file.parent.glob(f"{draft.name}*"):
         leftover.unlink()

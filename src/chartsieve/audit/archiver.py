@@ -20,7 +20,7 @@ from chartsieve.vocabulary import ChartsieveError
 log = get_logger(__name__)
 
 _BATCH = 500
-_ROUND = 30.0  # how long until new partitions, a new topic and settled holds are looked for
+_ROUND = 30.0  # The archiver looks for new partitions, a new topic and settled holds this often, in seconds.
 
 
 def catch_up(settings: Settings) -> int:
@@ -51,7 +51,7 @@ def _round(settings: Settings, stop: threading.Event, follow_seconds: float) -> 
 
 
 def _drain(writer: Writer, consumer: KafkaConsumer, topic: str, name: str, stop: threading.Event) -> int:
-    added = writer.append(topic, ())  # signs the heads afresh, as a rotated key needs
+    added = writer.append(topic, ())  # This signs the heads afresh, in case the key was rotated.
     heads = current_heads(writer.archive)
     starts = {at: heads.next_position(f"{topic}/{at.partition}") for at in partitions_of(consumer, name)}
     if any(starts[at] > end for at, end in consumer.end_offsets(list(starts)).items()):

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from chartsieve.audit.rows import Row
 from chartsieve.keys import Keyring, canonical, signer
@@ -17,26 +18,31 @@ class Tampered(ChartsieveError):
     """The archive or its heads are not as the archiver left them."""
 
 
+class ChainEnd(NamedTuple):
+    position: int = -1
+    link: str = ""
+
+
 @dataclass
 class Heads:
     events: int = 0
-    chains: dict[str, tuple[int, str]] = field(default_factory=dict)  # the last position and link of each
+    chains: dict[str, ChainEnd] = field(default_factory=dict)
     key: str = field(default="", compare=False)
 
     def link(self, chain: str) -> str:
-        return self.chains.get(chain, (-1, ""))[1]
+        return self.chains.get(chain, ChainEnd()).link
 
     def next_position(self, chain: str) -> int:
-        return self.chains.get(chain, (-1, ""))[0] + 1
+        return self.chains.get(chain, ChainEnd()).position + 1
 
     def advance(self, row: Row) -> None:
         self.events = row.number
-        self.chains[row.chain] = row.position, row.link
+        self.chains[row.chain] = ChainEnd(row.position, row.link)
 
     def follows(self, row: Row, keyring: Keyring) -> bool:
         try:
             sealed = row.sealed(self.link(row.chain))
-        except (TypeError, ValueError):  # SQLite lets any column hold anything
+        except (TypeError, ValueError):  # SQLite lets any column hold a value of any type.
             return False
         return row.number == self.events + 1 and keyring.vouches("link", sealed, row.link)
 
@@ -55,7 +61,7 @@ def read_heads(file: Path, keyring: Keyring) -> Heads:
         raise Tampered(f"{file} was edited")
     if fields["version"] != FORMAT_VERSION:
         raise ChartsieveError(f"{file} was written by a later chartsieve: upgrade")
-    chains = {chain: (position, link) for chain, (position, link) in fields["chains"].items()}
+    chains = {chain: ChainEnd(*end) for chain, end in fields["chains"].items()}
     return Heads(fields["events"], chains, signer(signature))
 
 

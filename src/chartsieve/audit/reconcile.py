@@ -30,7 +30,7 @@ class Reconciliation:
     inputs: int = 0
     missing: int = 0
     first_missing: list[str] = field(default_factory=list)
-    expired: int = 0  # offsets with no event that can no longer be looked at
+    expired: int = 0  # These offsets have no event, and Kafka has dropped whatever was at them.
     unarchived: int = 0
 
 

@@ -17,7 +17,7 @@ _COUNTS = """
 class Trend:
     starts: list[datetime]
     step: timedelta
-    sources: dict[str, list[Counter[str]]]  # the outcomes in each step
+    sources: dict[str, list[Counter[str]]]  # Each source has a count of outcomes for each step.
 
 
 def trend(archive: Archive, step: timedelta, steps: int) -> Trend:

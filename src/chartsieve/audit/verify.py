@@ -27,7 +27,7 @@ class Verification:
     events: int = 0
     chains: int = 0
     redelivered: int = 0
-    whole: bool = False  # it is as the archiver wrote it, though the topic may have held forgeries
+    whole: bool = False  # The archive is as the archiver wrote it, though the topic may have held forgeries.
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     time: datetime = field(default_factory=lambda: datetime.now(UTC))

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from chartsieve.cli.console import stderr
 from chartsieve.engine import Channel
+from chartsieve.events.audit_file import AuditFile
 from chartsieve.events.schema import Origin
 from chartsieve.messages.files import Input
-from chartsieve.pipeline.audit_file import AuditFile
 
 T = TypeVar("T")
 

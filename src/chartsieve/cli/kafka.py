@@ -22,6 +22,8 @@ from chartsieve.streams.feed import read_topic, send_messages
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.topics import Topics, create_topics
 
+_ROOM_FOR_HEADERS = 4096
+
 
 def broker(
     folder: Annotated[Path | None, Option("--dir", file_okay=False, help="Where it keeps its data.")] = None,
@@ -68,7 +70,9 @@ def send(
     def keyed() -> Iterator[tuple[bytes | None, bytes]]:
         for message in inputs:
             value = as_message(message)
-            if problem := message.error or (len(value) > LARGEST_MESSAGE - 4096 and "too large for Kafka"):
+            too_large = len(value) > LARGEST_MESSAGE - _ROOM_FOR_HEADERS
+            if message.error or too_large:
+                problem = message.error or "too large for Kafka"
                 unsent.append(message)
                 stderr.print(f"not sent: {where(message)}: {problem}", style="red")
             else:

@@ -23,7 +23,7 @@ from chartsieve.events.signing import is_authentic, signature_of, signed
 from chartsieve.fhir.types import Json
 from chartsieve.keys import Key, Keyring, signer
 from chartsieve.models.job import Usage
-from chartsieve.vocabulary import Form, Identity, Place
+from chartsieve.vocabulary import Form, Identity, Place, RecordVersion
 
 _ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _LARGEST_NUMBER = 2**63 - 1  # The archive's columns hold no more.
@@ -107,7 +107,9 @@ def _event(data: Json, keyring: Keyring) -> Event:
             resource=received.reference,
             version=received.value("version"),
             patients=tuple(PatientId.parse(str(patient.reference)) for patient in named[PATIENT]),
-            entries=tuple((str(entry.reference), entry.value("version")) for entry in named["entry"]),
+            entries=tuple(
+                RecordVersion(str(entry.reference), entry.value("version")) for entry in named["entry"]
+            ),
             patient_keys=tuple(key for keys in named["patient-keys"] for key in keys.values("key")),
         ),
         received=received.read_as(Received),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chartsieve.fhir.marks import MASKED, appended
-from chartsieve.fhir.survey import Spot, Survey
+from chartsieve.fhir.survey import Address, Survey
 from chartsieve.fhir.types import Json, string
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.content import PLAIN_TEXT, read_content
@@ -23,16 +23,17 @@ INLINED = "inlined fetched content"
 
 @dataclass(eq=False)
 class Attachment:
-    spot: Spot
+    address: Address
     element: Json = field(repr=False)
-    referrers: list["Attachment"] = field(default_factory=list)  # of a Binary
+    # For a Binary, these are the attachments that point to it.
+    referrers: list["Attachment"] = field(default_factory=list)
     content: Content | None = None
-    unread: str | None = None  # the cause
+    unread: str | None = None  # This says why the content could not be read.
     fetched: tuple[bytes, str | None] | None = field(default=None, repr=False)
 
     @property
     def is_binary(self) -> bool:
-        return self.element is self.spot.resource.data
+        return self.element is self.address.resource.data
 
     @property
     def key(self) -> str:
@@ -47,16 +48,16 @@ class Attachment:
         if not isinstance(self.element.get(self.key) or "", str) or (
             self.key != "data" and "data" in self.element
         ):
-            raise Malformed(f"the data of the attachment at {self.spot.path or '/'} is not one string")
+            raise Malformed(f"the data of the attachment at {self.address.path or '/'} is not one string")
         try:
             data, media_type = self._bytes(fetched)
             self.content = read_content(data, media_type) if data else None
         except Unreadable as error:
             self.unread = str(error)
         if self.content:
-            patients = {attachment.spot.patient for attachment in self.referrers or [self]}
+            patients = {attachment.address.patient for attachment in self.referrers or [self]}
             patient = patients.pop() if len(patients) == 1 else None
-            self.content.document.move_to(f"{self.spot.path}/{self.key}", patient)
+            self.content.document.move_to(f"{self.address.path}/{self.key}", patient)
 
     def _bytes(self, fetched: Fetched) -> tuple[bytes, str | None]:
         declared = string(self.element, "contentType") or None
@@ -71,8 +72,10 @@ class Attachment:
     def changes(self) -> Iterator[str]:
         notes = [f"masked unread content: {self.unread}"] if self.unread else []
         if self.content:
-            notes += self.content.document.notes + [INLINED] * bool(self.fetched)
-        return (f"{note} ({self.spot.path or '/'})" for note in notes)
+            notes += self.content.document.notes
+            if self.fetched:
+                notes.append(INLINED)
+        return (f"{note} ({self.address.path or '/'})" for note in notes)
 
     def patch(self, cuts: Cuts) -> dict[Location, Any]:
         if self.unread:
@@ -100,11 +103,11 @@ class Attachment:
         if self.is_binary:
             return self._at({self.key: None, f"_{self.key}": {"extension": [MASKED]}})
         gone = self._at(dict.fromkeys(("data", "url", "size", "hash")))
-        return gone | appended(self.element, self.spot.location, ("extension",), MASKED)
+        return gone | appended(self.element, self.address.location, ("extension",), MASKED)
 
     def _at(self, values: Mapping[str, Any]) -> dict[Location, Any]:
         return {
-            (*self.spot.location, name): value
+            (*self.address.location, name): value
             for name, value in values.items()
             if value is not None or name in self.element
         }
@@ -112,11 +115,11 @@ class Attachment:
 
 def attachments_in(survey: Survey) -> list[Attachment]:
     """Those with content of their own. One that points to a Binary in the message is its referrer."""
-    found = [Attachment(spot, element) for spot, element in survey.attachments]
-    filled = {each.spot.resource: each for each in found if each.is_binary and each.element.get(each.key)}
+    found = [Attachment(address, element) for address, element in survey.attachments]
+    filled = {each.address.resource: each for each in found if each.is_binary and each.element.get(each.key)}
     groups: dict[Attachment | None, list[Attachment]] = defaultdict(list)
     for each in found:
-        target = survey.directory.resolve(each.link, each.spot.resource) if each.link else None
+        target = survey.directory.resolve(each.link, each.address.resource) if each.link else None
         groups[filled.get(target) if target else None].append(each)
     for binary in filled.values():
         binary.referrers = groups[binary]

@@ -21,8 +21,8 @@ _TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{1,63}")
 class Resource:
     data: Json = field(repr=False)
     location: Location
-    url: str = field(default="", repr=False)  # its entry's fullUrl
-    container: "Resource | None" = None  # set when it is contained
+    url: str = field(default="", repr=False)  # This is the fullUrl of its entry in a Bundle.
+    container: "Resource | None" = None  # Only a contained resource has one.
 
     @property
     def type(self) -> str:

@@ -13,7 +13,7 @@ from chartsieve.fhir.directory import (
 from chartsieve.fhir.subjects import Subjects, subjects_of
 from chartsieve.fhir.types import Json, child, objects, string
 from chartsieve.text.tokens import is_identifier, is_inert
-from chartsieve.vocabulary import Identity
+from chartsieve.vocabulary import Identity, RecordVersion
 
 _SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)
 _DOCUMENTS = ("DocumentReference", "DiagnosticReport", "Composition", "Communication")
@@ -25,7 +25,7 @@ def identity_of(directory: Directory) -> Identity:
     root, subjects = directory.root, Subjects(directory)
     patients = {resource: subjects.patient_of(resource) for resource in directory.at.values()}
     written = [
-        (resource.relative, resource.version)
+        RecordVersion(resource.relative, resource.version)
         for resource, patient in patients.items()
         if resource is not root and _is_record(resource, has_subject=patient is not None)
     ]
@@ -34,7 +34,7 @@ def identity_of(directory: Directory) -> Identity:
         resource=f"{name}/{root.data['id']}" if is_identifier(root.data.get("id")) else name,
         version=root.version,
         patients=tuple(dict.fromkeys(each for each in patients.values() if each and not each.is_nobody)),
-        entries=(*written, *((deleted, None) for deleted in _deleted(root))),
+        entries=(*written, *map(RecordVersion, _deleted(root))),
         patient_keys=_patient_keys(directory),
     )
 

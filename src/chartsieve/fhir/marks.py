@@ -3,15 +3,13 @@
 import json
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from chartsieve.fhir.directory import Directory, Resource
 from chartsieve.fhir.types import Json, child, objects, string
 from chartsieve.text.invisible import without_unseen
 from chartsieve.text.json_source import Location, by_first_step
 from chartsieve.text.lookalikes import fold
-
-Change = tuple[dict[Location, Any], str]  # a patch, and what the audit event says of it
 
 REDACTED = {
     "system": "http://terminology.hl7.org/CodeSystem/v3-ObservationValue",
@@ -20,6 +18,11 @@ REDACTED = {
 }
 MASKED = {"url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason", "valueCode": "masked"}
 HELD = {"system": "urn:chartsieve:outcome", "code": "held"}
+
+
+class Change(NamedTuple):
+    patch: dict[Location, Any]
+    description: str  # The audit event says this of the patch.
 
 
 def appended(parent: Json, location: Location, names: tuple[str, ...], item: Json) -> dict[Location, Any]:
@@ -54,7 +57,7 @@ def forged_tags(resource: Resource) -> Iterator[Change]:
         for index, coding in enumerate(value if isinstance(value, list) else [value]):
             if isinstance(coding, dict) and "chartsieve" in fold(string(coding, "system")).lower():
                 location = (*resource.location, "meta", name, *([index] if isinstance(value, list) else []))
-                yield {location: None}, "dropped a tag that claimed to be chartsieve's"
+                yield Change({location: None}, "dropped a tag that claimed to be chartsieve's")
 
 
 def consequences(directory: Directory, edited: set[Resource]) -> Iterator[Change]:
@@ -63,7 +66,7 @@ def consequences(directory: Directory, edited: set[Resource]) -> Iterator[Change
         if resource.type == "Bundle" and resource in edited:
             yield from _unsigned(resource)
             if (kind := without_unseen(string(resource.data, "type"))) in ("transaction", "batch"):
-                yield (
+                yield Change(
                     _as_collection(resource),
                     f"published a {kind} Bundle as a collection, without its requests",
                 )
@@ -75,7 +78,7 @@ def consequences(directory: Directory, edited: set[Resource]) -> Iterator[Change
 
 def _unsigned(resource: Resource) -> Iterator[Change]:
     if "signature" in resource.data:
-        yield {(*resource.location, "signature"): None}, "dropped a signature that the edit broke"
+        yield Change({(*resource.location, "signature"): None}, "dropped a signature that the edit broke")
 
 
 def _as_collection(bundle: Resource) -> dict[Location, Any]:

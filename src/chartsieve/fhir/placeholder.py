@@ -9,7 +9,8 @@ from chartsieve.text.tokens import is_identifier, is_inert
 from chartsieve.vocabulary import Identity
 
 _ABSENT = {"extension": [MASKED]}
-_STATUSES = ("clinicalStatus", "verificationStatus")  # optional, but invariants ask for them
+# These elements are optional, but FHIR's invariants ask for them.
+_STATUSES = ("clinicalStatus", "verificationStatus")
 
 
 def placeholder_of(original: Json, identity: Identity) -> Json:

@@ -8,13 +8,13 @@ from chartsieve.fhir.directory import Directory, Resource
 from chartsieve.fhir.marks import consequences, forged_tags, redaction_label, without_empties
 from chartsieve.fhir.notifications import check_notification
 from chartsieve.fhir.results import moment_of, results_in
-from chartsieve.fhir.survey import Field, Survey
+from chartsieve.fhir.survey import Survey, TextField
 from chartsieve.fhir.types import child
 from chartsieve.text.json_source import Location, Patch
 from chartsieve.text.passage import Cuts, Passage
 from chartsieve.vocabulary import Unreadable
 
-# Their other fields only describe the attachment.
+# These resources wrap an attachment, and their other fields only describe it.
 _WRAPPERS = ("DocumentReference", "Binary", "Media")
 _REPORTS = ("DiagnosticReport", "Composition", "Communication")
 _NOTES = (*_WRAPPERS, *_REPORTS)
@@ -30,17 +30,19 @@ class ResourceReading:
             attachment.read(fetched)
         if keep_unread:
             self._attachments = [each for each in self._attachments if not each.unread]
-        self.results = [result for spot in survey.resources for result in results_in(spot)]
+        self.results = [result for address in survey.resources for result in results_in(address)]
         self._check_something_was_read()
 
     def moments(self) -> dict[str, str]:
-        """By each resource's path. Only results give a use for them."""
-        return {spot.path: moment_of(spot) for spot in self._survey.resources} if self.results else {}
+        """The date of each resource, by its path. Dates are needed only to compare text with results."""
+        return (
+            {address.path: moment_of(address) for address in self._survey.resources} if self.results else {}
+        )
 
     def passages(self) -> Iterator[Passage]:
         yield from self._survey.passages()
         for attachment in self._attachments:
-            yield from attachment.content.document.all_passages() if attachment.content else ()
+            yield from _passages_of(attachment)
 
     def patch(self, cuts: Cuts, *, cut_elsewhere: bool = False) -> tuple[Patch, list[str]]:
         """The edits, and what the audit event should say of those that are not withheld spans.
@@ -49,15 +51,19 @@ class ResourceReading:
         """
         survey, directory = self._survey, self._survey.directory
         patch: dict[Location, Any] = {}
-        changes = [f"{note} ({found.spot.path})" for found in survey.fields for note in found.document.notes]
+        changes = [
+            f"{note} ({found.address.path})" for found in survey.fields for note in found.document.notes
+        ]
         redacted: list[Location] = [("meta",)] if cut_elsewhere else []
-        parts: list[Field | Attachment] = [*survey.fields, *self._attachments]
+        parts: list[TextField | Attachment] = [*survey.fields, *self._attachments]
         for part in parts:
             patch |= (edits := part.patch(cuts))
             if edits and any(passage in cuts for passage in _passages_of(part)):
                 redacted += edits
         changes += (change for attachment in self._attachments for change in attachment.changes())
-        for edits, change in (found for spot in survey.resources for found in forged_tags(spot.resource)):
+        for edits, change in (
+            found for address in survey.resources for found in forged_tags(address.resource)
+        ):
             patch |= edits
             changes.append(change)
         for edits, change in consequences(directory, _around(directory, [*patch, *redacted])):
@@ -69,31 +75,33 @@ class ResourceReading:
 
     def _check_something_was_read(self) -> None:
         """A copy with its only note masked would look like a record with nothing to say."""
-        unread = [each for each in self._attachments if each.unread and each.spot.resource.type in _NOTES]
+        unread = [each for each in self._attachments if each.unread and each.address.resource.type in _NOTES]
         if not unread or self.results or any(map(_is_note_text, self._survey.fields)):
             return
         if not any(each.content for each in self._attachments):
-            raise Unreadable(f"the attachment at {unread[0].spot.path or '/'} is unread: {unread[0].unread}")
+            raise Unreadable(
+                f"the attachment at {unread[0].address.path or '/'} is unread: {unread[0].unread}"
+            )
 
 
 def links_in(survey: Survey) -> list[str]:
     return list(dict.fromkeys(each.link for each in attachments_in(survey) if each.link))
 
 
-def _is_note_text(found: Field) -> bool:
-    resource = found.spot.resource
+def _is_note_text(found: TextField) -> bool:
+    resource = found.address.resource
     if (resource.container or resource).type in _WRAPPERS or not found.document.has_prose():
         return False
     if found.is_narrative:
         written = (
-            "section" in found.spot.location or child(resource.data, "text").get("status") == "additional"
+            "section" in found.address.location or child(resource.data, "text").get("status") == "additional"
         )
         return resource.type in _REPORTS and written
-    return resource.type in _REPORTS and "extension" not in found.spot.location
+    return resource.type in _REPORTS and "extension" not in found.address.location
 
 
-def _passages_of(part: Field | Attachment) -> Iterable[Passage]:
-    if isinstance(part, Field):
+def _passages_of(part: TextField | Attachment) -> Iterable[Passage]:
+    if isinstance(part, TextField):
         return part.document.passages
     return part.content.document.all_passages() if part.content else ()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from chartsieve.fhir.survey import Spot
+from chartsieve.fhir.survey import Address
 from chartsieve.text.json_source import Number
 from chartsieve.text.lookalikes import fold
 from chartsieve.vocabulary import Measurement, Result
@@ -14,9 +14,9 @@ _MOST_CODINGS = 3
 _MOMENTS = ("effectiveDateTime", "effectiveInstant", "issued")
 
 
-def results_in(spot: Spot) -> Iterator[Result]:
-    data = spot.resource.data
-    if spot.resource.type != "Observation" or data.get("status") in _NOT_A_RESULT:
+def results_in(address: Address) -> Iterator[Result]:
+    data = address.resource.data
+    if address.resource.type != "Observation" or data.get("status") in _NOT_A_RESULT:
         return
     # A modifier changes what the resource means, in a way that only its author knows.
     if "modifierExtension" in data:
@@ -25,17 +25,19 @@ def results_in(spot: Spot) -> Iterator[Result]:
     parts = [("component", index) for index in range(len(components))] if isinstance(components, list) else []
     for part in [(), *parts]:
         quotes: list[str] = []
-        observation = _Node(data, spot.path, quotes)
+        observation = _Node(data, address.path, quotes)
         if text := _worded(observation.at(*part)):
             moment = observation.first(*_MOMENTS) or observation.at("effectivePeriod").first("start")
             text += f" on {moment[:16].replace('T', ' at ')}" if moment else ""
-            measurement = _measurement(_Node(data, spot.path, []).at(*part), moment)
-            yield Result(" ".join(fold(text).split()), spot.patient, tuple(quotes), spot.path, measurement)
+            measurement = _measurement(_Node(data, address.path, []).at(*part), moment)
+            yield Result(
+                " ".join(fold(text).split()), address.patient, tuple(quotes), address.path, measurement
+            )
 
 
-def moment_of(spot: Spot) -> str:
+def moment_of(address: Address) -> str:
     """When what a resource tells of took place, or else when it was written."""
-    node = _Node(spot.resource.data, spot.path, [])
+    node = _Node(address.resource.data, address.path, [])
     periods = (node.at("context", "period"), node.at("period"), node.at("effectivePeriod"))
     return next(filter(None, (period.first("start") for period in periods)), "") or node.first(
         *_MOMENTS, "date", "sent"
@@ -53,7 +55,7 @@ class _Node:
         for step in steps:
             if isinstance(value, list) and isinstance(step, int) and step < len(value):
                 value, path = value[step], f"{path}/{step}"
-            elif step != 0:  # an element that repeats in one release may be single in another
+            elif step != 0:  # An element that repeats in one release may be single in another.
                 value, path = value.get(step) if isinstance(value, dict) else None, f"{path}/{step}"
         return _Node(value, path, self.quotes)
 
@@ -77,11 +79,11 @@ class _Node:
 
     def between(self, low: str = "low", high: str = "high", word: str = "to") -> str:
         bottom, top = self.at(low).quantity(), self.at(high).quantity()
-        return (
-            f"{bottom} {word} {top}"
-            if bottom and top
-            else (bottom and f"from {bottom}") or (top and f"up to {top}")
-        )
+        if bottom and top:
+            return f"{bottom} {word} {top}"
+        if bottom:
+            return f"from {bottom}"
+        return f"up to {top}" if top else ""
 
 
 def _measurement(node: _Node, moment: str) -> Measurement | None:

@@ -40,7 +40,7 @@ _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{8}")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class ElementKind:
     """An element: its name and slot, and the types of the object that holds it."""
 
     name: str
@@ -48,35 +48,35 @@ class Place:
     owner: tuple[str, ...]
 
 
-def read_string(value: str, place: Place) -> Document | None:
+def read_string(value: str, kind: ElementKind) -> Document | None:
     """None when the string can carry no message."""
-    types = place.slot.types
+    types = kind.slot.types
     if "base64Binary" in types:
-        return _read_binary(value, signed="Signature" in place.owner)
-    is_text = not place.slot.is_primitive or "string" in types or "markdown" in types
-    if is_text and _is_prose(value, place):
+        return _read_binary(value, signed="Signature" in kind.owner)
+    is_text = not kind.slot.is_primitive or "string" in types or "markdown" in types
+    if is_text and _is_prose(value, kind):
         return read_markdown(value) if "markdown" in types else Document(value, [Passage(value)])
     if is_inert(value):
-        if is_text and _is_joined_phrase(value, place):
+        if is_text and _is_joined_phrase(value, kind):
             return Document(value, [Passage(value, Form.CODED, whole=True)])
-        return Document(value, [Passage(value, Form.CODED)]) if place.name in _TELLING else None
-    if is_text and place.name != "reference":
+        return Document(value, [Passage(value, Form.CODED)]) if kind.name in _TELLING else None
+    if is_text and kind.name != "reference":
         return Document(value, [Passage(value, Form.CODED)])
     marker = "removed" if _URL_TYPES.isdisjoint(types) else "urn:chartsieve:removed"
     return Document(value, [Passage(value, Form.CODED, marker=marker, whole=True)])
 
 
-def _is_prose(value: str, place: Place) -> bool:
-    if place.name in _CODED_ELEMENTS or not _CODED_TYPES.isdisjoint(place.owner):
+def _is_prose(value: str, kind: ElementKind) -> bool:
+    if kind.name in _CODED_ELEMENTS or not _CODED_TYPES.isdisjoint(kind.owner):
         return False
-    if place.name in _NOTE_ELEMENTS and _GENERIC_TYPES.isdisjoint(place.owner):
+    if kind.name in _NOTE_ELEMENTS and _GENERIC_TYPES.isdisjoint(kind.owner):
         return True
     return len(value.split(maxsplit=_LONGEST_VALUE)) > _LONGEST_VALUE or bool(_UNSPACED_SCRIPT.search(value))
 
 
-def _is_joined_phrase(value: str, place: Place) -> bool:
+def _is_joined_phrase(value: str, kind: ElementKind) -> bool:
     """In a code, a few words joined by hyphens are usual. Where people write, they are worth asking about."""
-    written = place.slot is UNKNOWN or place.name in _NOTE_ELEMENTS or place.name in ("display", "title")
+    written = kind.slot is UNKNOWN or kind.name in _NOTE_ELEMENTS or kind.name in ("display", "title")
     return written and _JOINED.fullmatch(value) is not None and count_words(value) >= _LONGEST_VALUE
 
 

@@ -24,8 +24,10 @@ _IN_ATTRIBUTE = {'"': "&quot;", "'": "&#39;", "\n": "&#10;", "\r": "&#13;", "\t"
 class XmlSyntax:
     def __init__(self, source: str, document: Element) -> None:
         self._source, self._tree = source, document
-        self._rest = Document(source, sticky=markup.STICKY)  # whatever is no part of the resource
-        self._elements: dict[Location, list[Element]] = {}  # all of a list, or one item
+        # This holds the text that is no part of the resource, such as comments.
+        self._rest = Document(source, sticky=markup.STICKY)
+        # A list's location leads to all its elements, and an item's location to one.
+        self._elements: dict[Location, list[Element]] = {}
         self._values: dict[Location, Attribute] = {}
         self._objects: dict[Location, tuple[Element, tuple[str, ...]]] = {}
         self._read_strays(document)
@@ -74,10 +76,12 @@ class XmlSyntax:
         repeats = slot.repeats or len(group) > 1
         if repeats and "base64Binary" in slot.types:
             raise limits.Hostile("an attachment has more than one value, so readers would disagree on it")
-        pairs = [
-            self._item(element, slot, *((*parent, key, *[index] * repeats) for key in (name, f"_{name}")))
-            for index, element in enumerate(group)
-        ]
+        pairs = []
+        for index, element in enumerate(group):
+            in_list = (index,) if repeats else ()
+            pairs.append(
+                self._item(element, slot, (*parent, name, *in_list), (*parent, f"_{name}", *in_list))
+            )
         columns = zip((name, f"_{name}"), zip(*pairs, strict=True), strict=True)
         return {
             key: list(items) if repeats else items[0]

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from chartsieve.events.audit_file import AuditFile
 from chartsieve.library.errors import wrong_type
-from chartsieve.pipeline.audit_file import AuditFile
 from chartsieve.vocabulary import ChartsieveError
 
 _NEEDS_ASYNC = "audit: an async function needs AsyncSieve"

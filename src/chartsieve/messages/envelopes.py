@@ -28,7 +28,7 @@ _ROUTING = (
 
 
 @dataclass(frozen=True)
-class Framed:
+class RegistryFramed:
     """A message behind Schema Registry's frame."""
 
     frame: bytes

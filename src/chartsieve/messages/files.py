@@ -23,7 +23,7 @@ _GZIP = b"\x1f\x8b"
 @dataclass(frozen=True)
 class Input:
     name: str
-    line: int | None = None  # where it starts, when its file holds more than one message
+    line: int | None = None  # The line on which it starts is given only if its file holds several messages.
     value: bytes = field(default=b"", repr=False)
     plain_text: bool = False
     error: str | None = None
@@ -59,7 +59,7 @@ def _may_be_record(file: Path) -> bool:
         with file.open("rb") as stream:
             return _RECORD_OPENING.match(stream.read(256)) is not None
     except OSError:
-        return True  # reading it will say why not
+        return True  # The attempt to read it will report the error.
 
 
 def _read_file(path: Path | str) -> Iterator[Input]:

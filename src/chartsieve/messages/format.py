@@ -15,8 +15,9 @@ HELD_MARKER = "[record held by chartsieve]"
 @dataclass(frozen=True)
 class Copy:
     value: bytes = field(repr=False)
-    changes: Sequence[str] = ()  # edits other than withheld spans; never record text
-    entailed: Sequence[Span] = ()  # cut as well: copies of withheld spans, and lists that they introduced
+    changes: Sequence[str] = ()  # These describe the edits other than withheld spans, and quote no record.
+    # These were cut too, as copies of withheld spans or as lists that those introduced.
+    entailed: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Reading:
     passages: Sequence[Passage]
     write: Callable[[Cuts], Copy | None]  # None when nothing changes
     results: Sequence[Result] = ()
-    moments: Mapping[str, str] = field(default_factory=dict)  # the date of the text under each path
+    # Each path maps to the date of the text under it.
+    moments: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, content: Content, results: Sequence[Result] = ()) -> "Reading":

@@ -22,7 +22,7 @@ _OPENING = 64
 
 class Framed(NamedTuple):
     line: int | None
-    value: bytes  # one byte over the limit stands for any more
+    value: bytes  # A message that is too large is cut off one byte past the limit.
     plain_text: bool = False
 
 
@@ -40,14 +40,16 @@ def split_messages(chunks: Iterator[bytes], suffix: str) -> Iterator[Framed]:
     else:
         # Records are often saved as .txt, and read as prose their base64 would pass unread.
         messages = _whole_or_lines(chunks, mark, codec, suffix == ".txt" and not opens_a_structure(start))
-    yield next(messages, Framed(None, b""))  # even a file with no message in it gets an outcome
+    yield next(messages, Framed(None, b""))  # Even a file with no message in it must get an outcome.
     yield from messages
 
 
 def _numbered_if_many(messages: Iterator[Framed]) -> Iterator[Framed]:
     first_two = list(islice(messages, 2))
-    yield from [first_two[0]._replace(line=None)] if len(first_two) == 1 else first_two
-    yield from messages
+    if len(first_two) == 1:
+        yield first_two[0]._replace(line=None)
+    else:
+        yield from chain(first_two, messages)
 
 
 def _whole_or_lines(
@@ -97,7 +99,8 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     number, pending, carried = 0, bytearray(), b""
     for chunk in chunks:
         chunk = carried + chunk
-        end = len(chunk) - chunk.endswith(b"\r")  # its line feed may be in the next chunk
+        # A final carriage return waits, since its line feed may be in the next chunk.
+        end = len(chunk) - chunk.endswith(b"\r")
         at, carried = 0, chunk[end:]
         while line := _LINE.match(chunk, at, end):
             number, at = number + 1, line.end()

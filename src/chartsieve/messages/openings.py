@@ -5,7 +5,7 @@ import re
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.messages.unstructured import CDA_ROOTS
 
-_ENOUGH = 4096  # bytes
+_ENOUGH = 4096  # This many bytes are looked at.
 _JSON = re.compile(
     r"""
     \s*(?:\[\s*)*+(?:

@@ -6,7 +6,7 @@ from functools import partial
 from chartsieve.fhir.directory import is_type_name
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.fhir.xml import NAMESPACE, XmlSyntax
-from chartsieve.messages.envelopes import FRAME_BYTES, Framed, JsonEnvelope, payload_location
+from chartsieve.messages.envelopes import FRAME_BYTES, JsonEnvelope, RegistryFramed, payload_location
 from chartsieve.messages.fhir_message import FhirMessage, JsonSyntax
 from chartsieve.messages.format import Parsed
 from chartsieve.messages.hl7.message import Hl7Message
@@ -27,7 +27,7 @@ def parse_message(value: bytes, *, plain_text: bool = False, depth: int = 0) -> 
     limits.check(depth, limits.WRAPPINGS, "levels of envelopes")
     try:
         return parsed_or_undecoded(_plain_text, value) if plain_text else _structured(value, depth)
-    except Unreadable as error:  # bytes that are not even text are not a message
+    except Unreadable as error:  # Bytes that are not even text are not a message.
         raise Malformed(str(error)) from None
 
 
@@ -44,7 +44,7 @@ def _structured(value: bytes, depth: int) -> Parsed:
     if value.startswith(b"\0") and not codec:
         if value[FRAME_BYTES:].lstrip()[:1] not in (b"{", b"<", b"M"):
             raise Malformed("the Schema Registry frame holds no JSON: Avro and Protobuf are not read")
-        return Framed(value[:FRAME_BYTES], parse_message(value[FRAME_BYTES:], depth=depth + 1))
+        return RegistryFramed(value[:FRAME_BYTES], parse_message(value[FRAME_BYTES:], depth=depth + 1))
     text = value[len(mark) :].decode(codec or "latin-1", "replace")
     if not (opening := _OPENING.match(text)):
         fault = "not FHIR JSON or XML, C-CDA or HL7 v2" if text.strip() else "empty"

@@ -60,9 +60,10 @@ class _Reader:
             self._read_passage(element, Form.HIDDEN)
         elif flow is not None:
             gap = _BREAKS.get(name, " ")
-            flow.append(Piece(gap + "- " * (name == "item"), 0, 0))
+            flow.append(Piece(f"{gap}- " if name == "item" else gap, 0, 0))
             self.read_children(element, flow)
-            flow.append(Piece(gap * (name != "br"), 0, 0))
+            if name != "br":
+                flow.append(Piece(gap, 0, 0))
         elif has_text or name in _PROSE or name in _NAMES:
             self._read_passage(element, Form.CODED if name in _NAMES else Form.PROSE)
             if is_body and not has_text:
@@ -83,7 +84,8 @@ class _Reader:
             data = from_base64("".join(text_of(self.source, text) for text in texts))
             content = self.read_enclosed(data, element.get("mediaType", self.source) or "text/plain")
         except Unreadable as error:
-            self.unread_body = str(error) if is_body else self.unread_body
+            if is_body:
+                self.unread_body = str(error)
             self.document.mask(str(error), *_replaced(element, texts, MARKER.encode(), as_plain_text=True))
             return
         self.document.enclose(_enclosure(element, texts, content), f"/~{len(self.document.enclosures)}")

@@ -15,8 +15,9 @@ class Document:
     source: str = field(repr=False)
     passages: list[Passage] = field(default_factory=list)
     enclosures: list["Enclosure"] = field(default_factory=list)
-    masks: list[Edit] = field(default_factory=list)  # content that cannot be read, so always goes
-    notes: list[str] = field(default_factory=list)  # why, for the audit event
+    # These edits remove content that cannot be read, so they are always made.
+    masks: list[Edit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # These tell the audit event why content was masked.
     # Source that would fuse with whatever follows it into markup, such as a lone "<".
     sticky: re.Pattern[str] | None = None
 
@@ -48,9 +49,10 @@ class Document:
         for enclosure in self.enclosures:
             if (data := enclosure.content.write(cuts)) is not None:
                 edits += enclosure.put_back(data)
-        return splice(self.source, map(self._kept_apart, merged(edits))) if edits else self.source
+        return splice(self.source, map(self._without_fusing, merged(edits))) if edits else self.source
 
-    def _kept_apart(self, edit: Edit) -> Edit:
+    def _without_fusing(self, edit: Edit) -> Edit:
+        """A deletion leaves a space where the text on both sides of it would join into markup."""
         fuses = (
             self.sticky
             and not edit.text
@@ -65,8 +67,8 @@ class Content:
 
     document: Document
     decoded: Decoded
-    media_type: str = "text/plain"  # as found, for content that declared none
-    converted: bool = False  # it can only be published as plain text
+    media_type: str = "text/plain"  # This is the type that was found, for content that declared none.
+    converted: bool = False  # Converted content can only be published as plain text.
 
     def write(self, cuts: Cuts) -> bytes | None:
         """None when nothing changes."""

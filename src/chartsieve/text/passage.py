@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chartsieve.domain.patients import PatientId
 from chartsieve.vocabulary import Form
 
-# Not "[withheld]": beside a drug's name that reads as an order.
+# The marker avoids the word "withheld", which beside a drug's name would read as an order.
 MARKER = "[text removed by chartsieve]"
 
 
@@ -36,12 +36,12 @@ class Passage:
     form: Form = Form.PROSE
     path: str = ""
     patient: PatientId | None = None
-    marker: str = MARKER  # what stands in for withheld text
-    whole: bool = False  # one value, not to be split into sentences
-    caption: str = ""  # tells a decider what a coded value is, such as "AllergyIntolerance.code"
+    marker: str = MARKER  # The marker stands in for withheld text.
+    whole: bool = False  # A whole passage is one value, and is not split into sentences.
+    caption: str = ""  # This tells a decider what a coded value is, such as "AllergyIntolerance.code".
     # The words of the structured data that this text may only be repeating.
     restates: frozenset[str] | None = field(default=None, repr=False)
-    offsets_in_source: bool = True  # False when the passage is a field of its own
+    offsets_in_source: bool = True  # It is false when the passage is a field of its own.
     _pieces: Sequence[Piece] = field(default=(), repr=False)
     _starts: Sequence[int] = field(default=(), repr=False)
 

@@ -17,7 +17,7 @@ _BRACKETED = re.compile(r"[\[\uff3b][^\[\]\uff3b\uff3d]{10,80}[\]\uff3d]")
 # Deleting a forged marker could close the text around it into another.
 _DEFUSED = "[...]"
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|[1-9][0-9]*")
-_NEARBY = 40  # unseen characters this close together are reported as one span
+_NEARBY = 40  # Unseen characters this close together are reported as one span.
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -22,7 +22,8 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 @dataclass(frozen=True)
 class Caller:
     holder: Holder
-    form_secret: str | None = None  # set for a browser, which sends its cookie whoever asks
+    # A browser sends its cookie with any site's form, so our own forms also carry this secret.
+    form_secret: str | None = None
     began: float = field(default_factory=time.monotonic)
 
 

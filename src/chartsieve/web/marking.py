@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from chartsieve.events.schema import Event, Ruling
 from chartsieve.messages import Message, read_around_unread, read_message
@@ -18,12 +19,12 @@ from chartsieve.vocabulary import ChartsieveError, Form, Place, Result, Span
 @dataclass(frozen=True)
 class Mark:
     text: str
-    kind: str = ""  # finding, keep, flag, withhold, hidden, or nothing
-    number: int | None = None  # of its ruling, from 1
+    kind: str = ""  # The style is finding, keep, flag, withhold or hidden. Other text has none.
+    number: int | None = None  # Rulings are numbered from 1.
 
 
 @dataclass(frozen=True)
-class Field:
+class MarkedField:
     caption: str
     path: str
     marks: Sequence[Mark]
@@ -31,13 +32,20 @@ class Field:
 
 @dataclass
 class Marked:
-    notes: list[Field] = field(default_factory=list)
-    coded: list[Field] = field(default_factory=list)  # names and codes that were simply kept
-    texts: dict[int, str] = field(default_factory=dict)  # by the ruling's number
-    findings: dict[str, list[str]] = field(default_factory=dict)  # by set
+    notes: list[MarkedField] = field(default_factory=list)
+    # These hold only names and codes that were simply kept.
+    coded: list[MarkedField] = field(default_factory=list)
+    texts: dict[int, str] = field(default_factory=dict)  # Each ruling's number maps to its span's text.
+    # Each set's name maps to the text of its findings.
+    findings: dict[str, list[str]] = field(default_factory=dict)
     unread: str | None = None
     fetched: bool = False
     source: str = ""
+
+
+class _Numbered(NamedTuple):
+    number: int
+    ruling: Ruling
 
 
 def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
@@ -54,7 +62,7 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
             message = read_around_unread(value)
         except ChartsieveError:
             return marked
-    rulings = {(ruling.place, ruling.form): (n, ruling) for n, ruling in enumerate(event.rulings, 1)}
+    rulings = {(ruling.place, ruling.form): _Numbered(n, ruling) for n, ruling in enumerate(event.rulings, 1)}
     findings = {place for found in event.findings.values() for place in found.spans}
     layout = message.layout(findings | {ruling.place for ruling in event.rulings})
     for passage, sites in layout.items():
@@ -62,7 +70,7 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
             site: rulings[key] for site in sites if (key := (site.span.place, site.span.form)) in rulings
         }
         marked.texts |= {number: site.span.text for site, (number, _) in ruled.items()}
-        shown = Field(passage.caption, passage.path, list(_marks(passage, sites, ruled, findings)))
+        shown = MarkedField(passage.caption, passage.path, list(_marks(passage, sites, ruled, findings)))
         notable = ruled or any(site.span.form is not Form.CODED for site in sites)
         (marked.notes if notable else marked.coded).append(shown)
     marked.findings = _findings(message, [site.span for sites in layout.values() for site in sites], event)
@@ -70,21 +78,21 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
 
 
 def _marks(
-    passage: Passage, sites: Sequence[Site], ruled: dict[Site, tuple[int, Ruling]], findings: set[Place]
+    passage: Passage, sites: Sequence[Site], ruled: dict[Site, _Numbered], findings: set[Place]
 ) -> Iterator[Mark]:
     at, text = 0, "" if passage.form is Form.HIDDEN else passage.text
     for site in (site for site in sites if site.span.form is not Form.HIDDEN):
         start, end, _ = site.cuts[0]
         yield Mark(_seen(text[at:start]) if at else _seen(text[:start]).lstrip())
         if site in ruled:
-            yield Mark(_seen(text[start:end]), ruled[site][1].action, ruled[site][0])
+            yield Mark(_seen(text[start:end]), ruled[site].ruling.action, ruled[site].number)
         else:
             yield Mark(_seen(text[start:end]), "finding" if site.span.place in findings else "")
         at = end
     yield Mark(_seen(text[at:]).rstrip())
     for site in (site for site in sites if site.span.form is Form.HIDDEN):
         yield Mark(
-            site.span.text or "invisible characters", "hidden", ruled[site][0] if site in ruled else None
+            site.span.text or "invisible characters", "hidden", ruled[site].number if site in ruled else None
         )
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
@@ -32,6 +33,11 @@ router = APIRouter(include_in_schema=False)
 _LONGEST_QUEUE = 200
 
 
+class _History(NamedTuple):
+    deliveries: Sequence[Entry]
+    later: Sequence[Entry]  # These are the reviews and viewings of the message.
+
+
 @router.get("/records/{id}")
 async def record(caller: Staff, request: Request, service: Served, id: str) -> Response:
     delivered, later = await asyncio.to_thread(_history, service.settings, id)
@@ -44,10 +50,10 @@ async def record(caller: Staff, request: Request, service: Served, id: str) -> R
             marked = await asyncio.to_thread(mark, await service.view(event, _origin(caller)), event)
         except (NoOriginal, BrokerError) as error:
             no_text = str(error)
-    open_ = caller.holder.role is Role.REVIEWER and not any(settles(each.event, event) for each in later)
+    may_review = caller.holder.role is Role.REVIEWER and not any(settles(each.event, event) for each in later)
     # Nobody releases what they could not see.
     offered = [kind for kind in ReviewDecision if marked or kind is ReviewDecision.REJECT]
-    decisions = [kind for kind in offered if open_ and not unreviewable(event, kind)]
+    decisions = [kind for kind in offered if may_review and not unreviewable(event, kind)]
     values = {"marked": marked, "no_text": no_text, "others": others, "later": later, "decisions": decisions}
     return page(request, "record", 200, event=event, longest_reason=LONGEST_REASON, **values)
 
@@ -57,7 +63,7 @@ async def review(caller: Reviewer, request: Request, service: Served, id: str) -
     form = await read_form(request, caller)
     if form.get("decision") not in tuple(ReviewDecision):
         raise HTTPException(400, "The decision must be release or reject.")
-    id = (await asyncio.to_thread(_history, service.settings, id))[0][-1].event.id
+    id = (await asyncio.to_thread(_history, service.settings, id)).deliveries[-1].event.id
     decision, reason = ReviewDecision(form["decision"]), form.get("reason", "")
     try:
         answer = await asyncio.to_thread(
@@ -96,13 +102,13 @@ async def try_note(caller: Reviewer, request: Request, service: Served) -> Respo
     return page(request, "try", note=note, event=event, marked=marked)
 
 
-def _history(settings: Settings, name: str) -> tuple[Sequence[Entry], Sequence[Entry]]:
+def _history(settings: Settings, name: str) -> _History:
     with open_archive(settings) as archive:
         try:
             id = whole_id(archive, name)
         except BadQuery:
             raise HTTPException(404, "No archived message has that id.") from None
-        return deliveries(archive, id), with_term(archive, f"about {id}")
+        return _History(deliveries(archive, id), with_term(archive, f"about {id}"))
 
 
 def _origin(caller: Caller) -> Origin:

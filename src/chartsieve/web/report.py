@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from chartsieve.events.schema import Event
 from chartsieve.vocabulary import Outcome
@@ -9,19 +10,25 @@ from chartsieve.web.marking import Marked, mark
 from chartsieve.web.rendering import render
 
 
+class _ReportedRecord(NamedTuple):
+    name: str
+    event: Event
+    marked: Marked
+
+
 class Report:
     def __init__(self) -> None:
-        self._records: list[tuple[str, Event, Marked]] = []
+        self._records: list[_ReportedRecord] = []
 
     def add(self, name: str, value: bytes, event: Event, *, plain_text: bool) -> None:
         marked = mark(value, event, plain_text=plain_text)
         if not marked.unread:
-            marked.source = ""  # it would double the size of the page
-        self._records.append((name, event, marked))
+            marked.source = ""  # The source would double the size of the page.
+        self._records.append(_ReportedRecord(name, event, marked))
 
     def write(self, file: Path) -> None:
-        counts = Counter(event.outcome for _, event, _ in self._records)
-        # What changed is what a reader came for.
-        records = sorted(self._records, key=lambda record: record[1].outcome == Outcome.CLEAN)
+        counts = Counter(record.event.outcome for record in self._records)
+        # Clean records come last, because a reader looks for what changed.
+        records = sorted(self._records, key=lambda record: record.event.outcome == Outcome.CLEAN)
         file.touch(mode=0o600)
         file.write_bytes(render("report", records=records, counts={kind: counts[kind] for kind in Outcome}))

@@ -15,7 +15,7 @@ from chartsieve.audit.writer import open_writer
 from chartsieve.engine import Engine
 from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
-from chartsieve.streams.trail import Trail
+from chartsieve.streams.audit_publisher import AuditPublisher
 from chartsieve.vocabulary import ChartsieveError
 from chartsieve.web.app import create_app
 from chartsieve.web.chain import ChainWatch
@@ -44,8 +44,8 @@ async def run_console(
 ) -> None:
     """Ends when it is cancelled."""
     settings = engine.settings
-    async with Trail(settings) as trail:
-        app = create_app(Service(engine.channel(), trail, ChainWatch(settings)))
+    async with AuditPublisher(settings) as audit_publisher:
+        app = create_app(Service(engine.channel(), audit_publisher, ChainWatch(settings)))
         # An access log would hold the patients that were searched for.
         config = uvicorn.Config(
             app, log_config=None, access_log=False, server_header=False, lifespan="off",

@@ -13,15 +13,15 @@ from chartsieve.events.schema import Event, Origin, ReviewOutcome
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.settings import Settings
+from chartsieve.streams.audit_publisher import AuditPublisher
 from chartsieve.streams.originals import find_original
-from chartsieve.streams.trail import Trail
 from chartsieve.web.chain import ChainWatch
 
 
 @dataclass(frozen=True)
 class Service:
     channel: Channel
-    trail: Trail
+    audit_publisher: AuditPublisher
     chain: ChainWatch
 
     @property
@@ -31,18 +31,18 @@ class Service:
     async def scan(self, value: bytes, plain_text: bool, origin: Origin) -> tuple[Scan, bytes]:
         scan = await self.channel.scan(value, plain_text=plain_text)
         event = self.channel.audit_event(scan, value, origin)
-        await self.trail.record(origin.id, scan.outcome, scan.flags, event)
+        await self.audit_publisher.record(origin.id, scan.outcome, scan.flags, event)
         return scan, event
 
     async def decide(self, value: bytes, origin: Origin) -> Resolution:
         resolution = await self.channel.decide(value, expires=time.time() + self.settings.decision_deadline)
         event = self.channel.audit_event(resolution, value, origin)
-        await self.trail.record(origin.id, resolution.status, resolution.flags, event)
+        await self.audit_publisher.record(origin.id, resolution.status, resolution.flags, event)
         return resolution
 
     async def view(self, subject: Event, origin: Origin) -> bytes:
         original = await asyncio.to_thread(find_original, self.settings, subject)
-        await self.trail.record(
+        await self.audit_publisher.record(
             origin.id, ReviewOutcome.VIEWED, 0, viewing_event(subject, origin, self.settings.keyring.current)
         )
         return original.value or b""

@@ -13,7 +13,7 @@ from chartsieve.text.passage import Edit
 from chartsieve.vocabulary import Unreadable
 
 _MEDIA_TYPES = {"PDF": "application/pdf", "HTML": "text/html", "XML": "text/xml"}
-_OPENINGS = ("JVBER", "e1xydG")  # a PDF and RTF, in base64
+_OPENINGS = ("JVBER", "e1xydG")  # A PDF and an RTF file begin like this in base64.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.charsets import decode
 from chartsieve.text.document import Content
 from chartsieve.text.tokens import is_identifier, is_inert
-from chartsieve.vocabulary import Identity, Malformed
+from chartsieve.vocabulary import Identity, Malformed, RecordVersion
 
 _CHARSETS = {"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr"}
 _PLAIN = re.compile(r"[\w.+-]{0,64}", re.ASCII)
@@ -36,7 +36,7 @@ class Hl7Message:
         self.identity = Identity(
             "/".join(filter(None, [name, self._plain(header, 10)[0]])),
             patients=tuple(dict.fromkeys(patient for ids in self._ids.values() for patient in ids)),
-            entries=tuple((f"TXA|{number}", None) for number in documents if number),
+            entries=tuple(RecordVersion(f"TXA|{number}") for number in documents if number),
             patient_keys=tuple(dict.fromkeys(filter(None, keys))),
         )
 
@@ -101,7 +101,7 @@ class Hl7Message:
         syntax = self._syntax
         between_components, between_repetitions, _, between_parts = list(syntax.encoding[:4])
         values = _harmless([syntax.text(leaf) for leaf in syntax.leaves(field)])
-        # A list can be longer than the start that `_harmless` judges.
+        # `_harmless` judges only the start of the values, and this list can be long.
         if not is_inert("-".join(values)):
             return ""
         harmless = iter(values)

@@ -22,7 +22,7 @@ def _kinds(syntax: Syntax, segments: Sequence[Segment]) -> Iterator[tuple[str, S
     for segment in segments:
         value_type = syntax.code(segment.field(2)) if segment.name == "OBX" else None
         if value_type in _TEXT_TYPES:
-            kind = "TX"  # whatever its code: a sentence may go on under another
+            kind = "TX"  # The OBX's code is ignored, because a sentence may go on under another code.
         elif value_type == "ST":
             kind = f"ST {syntax.text(segment.field(3))}"
         elif value_type in ("ED", "RP"):
@@ -49,8 +49,10 @@ def note_in(syntax: Syntax, run: Sequence[Segment]) -> Passage:
         # ADD goes on from the very character at which the segment before it stopped.
         goes_on = not pieces or (segment.name == "ADD" and line[0] == segment.field(1)[0])
         earlier, name = name, _test_name(syntax, segment) or name
-        gap = "" if goes_on else "\n" if name == earlier else "\n\n"  # another test is another paragraph
-        pieces += [Piece(gap, 0, 0), *syntax.pieces(line)]
+        if not goes_on:
+            # The text of another test begins a new paragraph.
+            pieces.append(Piece("\n" if name == earlier else "\n\n", 0, 0))
+        pieces += syntax.pieces(line)
     return Passage.of(pieces)
 
 

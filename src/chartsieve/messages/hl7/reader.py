@@ -16,7 +16,7 @@ from chartsieve.text.passage import MARKER, Edit, Passage, Piece
 from chartsieve.text.tokens import encoded_files, is_inert, reads_as_sentence
 from chartsieve.vocabulary import Form, Result, Unreadable
 
-_LONGEST_VALUE = 3  # words, in a field of a locally defined segment
+_LONGEST_VALUE = 3  # In a locally defined segment, a field with more words than this is prose.
 
 
 class Reader:
@@ -99,7 +99,8 @@ class Reader:
         return [passage.path for passage in self.document.passages[first:]]
 
     def _read_leaves(self, fields: Iterable[tuple[str, Range]], path: str, *, is_local: bool = False) -> None:
-        rows: list[list[Piece]] = [[]]  # of one-word components, up to a number or an id
+        # A row is a run of one-word components, and a number or an id ends it.
+        rows: list[list[Piece]] = [[]]
         for field_path, field in fields:
             for index, leaf in enumerate(self._syntax.leaves(field) if field[1] > field[0] else ()):
                 pieces = list(self._syntax.pieces(leaf))

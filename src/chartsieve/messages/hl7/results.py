@@ -26,13 +26,11 @@ def results_in(syntax: Syntax, segment: Segment, patient: PatientId | None) -> I
     if segment.name != "OBX" or named(11) in _NOT_A_RESULT:
         return
     value_type = named(2)
-    value = (
-        named(5)
-        if value_type in _CODED
-        else "".join(components(5))
-        if value_type in ("NM", "SN", "ST")
-        else ""
-    )
+    value = ""
+    if value_type in _CODED:
+        value = named(5)
+    elif value_type in ("NM", "SN", "ST"):
+        value = "".join(components(5))
     if value and named(3):
         remarks = ", ".join(filter(None, [named(8), named(7) and f"reference {named(7)}"]))
         text = f"{named(3)}: {value} {components(6)[0]} {remarks and f'({remarks})'}"

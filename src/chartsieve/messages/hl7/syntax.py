@@ -43,8 +43,8 @@ def _escapes(escape: str) -> re.Pattern[str]:
 @dataclass(frozen=True, slots=True)
 class Segment:
     name: str
-    path: str  # such as "/OBX/2" for the third OBX
-    fields: list[Range]  # numbered as in the standard
+    path: str  # The third OBX has the path "/OBX/2".
+    fields: list[Range]  # They are numbered as in the standard.
 
     @property
     def is_header(self) -> bool:
@@ -96,7 +96,8 @@ class Syntax:
             if name in _HEADERS:
                 if self.text(fields[1]) != self.encoding:
                     raise Malformed("the HL7 v2 headers in one message declare different delimiters")
-                fields.insert(1, (start + 3, start + 4))  # the separator itself is the first field
+                # In a header, the separator itself is the first field.
+                fields.insert(1, (start + 3, start + 4))
             segments.append(Segment(name, f"/{name}/{seen[name]}", fields))
             seen[name] += 1
         return segments
@@ -151,7 +152,9 @@ class Syntax:
     def _unescaped(self, match: re.Match[str]) -> Piece | None:
         code = match[1]
         if _FORMATTING.fullmatch(code):
-            return Piece("\n" if code.startswith(_LINE_COMMANDS) else " " * code.startswith(".sk"), 0, 0)
+            if code.startswith(_LINE_COMMANDS):
+                return Piece("\n", 0, 0)
+            return Piece(" " if code.startswith(".sk") else "", 0, 0)
         if code.startswith("X"):
             return self._hexadecimal(match)
         delimiter = self._delimiters().get(code)

@@ -68,7 +68,8 @@ class ReviewsLane:
 
     async def _outputs(self, record: Incoming, review: Review, subject: Event) -> list[Outgoing]:
         output = await self._revision(record, review, subject) if review.publishes else None
-        # Read last, to leave a newer version the least time to slip past. Our own event means a redelivery.
+        # The audit topic is read last, to leave a newer version the least time to slip past.
+        # An event with this record's id comes from an earlier delivery of this very review.
         events = [e for e in await self._ask(lambda: list(self._since(review, subject))) if e.id != record.id]
         if cause := refusal(subject, review.decision, events):
             raise _Refused(cause)

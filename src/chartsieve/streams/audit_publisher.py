@@ -12,7 +12,7 @@ from chartsieve.streams.topics import Topics, require_topics, size_limits
 _PATIENCE = 15.0
 
 
-class Trail(AsyncExitStack):
+class AuditPublisher(AsyncExitStack):
     """Connects when first needed, so that an archive can be read with no broker."""
 
     def __init__(self, settings: Settings) -> None:
