@@ -14,14 +14,12 @@ from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
 from chartsieve.keys import Keyring
-from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.pipeline.setup import Setup
-from chartsieve.vocabulary import Policy, Trust
+from chartsieve.vocabulary import Policy
+from tests.support.events import scripted_setup
 from tests.support.records import FINDINGS, note
-from tests.support.scripted import ScriptedModel
 
-SETUP = Setup(Models.all(ScriptedModel()), Policy.PAPER, Trust.UNTRUSTED, b"key")
+SETUP = scripted_setup(Policy.PAPER, b"key")
 ORIGIN = Origin(place={"topic": "raw", "partition": 0, "offset": 0})
 
 
@@ -47,7 +45,7 @@ def main():
         write = partial(note_event, asyncio.run(scan_message(value, SETUP.defense)), value, ORIGIN, SETUP)
         rates = {
             "written": rate(write),
-            "read": rate(partial(read_event, write(), Keyring(SETUP.secret))),
+            "read": rate(partial(read_event, write(), Keyring(SETUP.key.secret))),
             "whole through fhir.resources": rate(partial(through_the_library, write())),
         }
         print(f"{judgments} judgments: {rates}")
