@@ -61,6 +61,24 @@ def test_scan_withholds_a_planted_line_and_keeps_the_rest(installed, model_serve
     assert text_of((installed.folder / result["output"]).read_bytes()) == COPY
 
 
+def test_so_does_the_library(installed, model_server):
+    code = """
+import json, sys
+from chartsieve import Sieve
+with Sieve() as sieve:
+    scan = sieve.scan(sys.argv[1])
+print(json.dumps([scan.outcome, scan.record]))
+"""
+    assert installed.python(code, NOTE, MODEL_URLS=model_server.url) == ["sanitized", COPY]
+
+
+def test_the_library_is_imported_in_under_half_a_second(installed):
+    # Processor time is measured, so that a busy machine does not fail the test.
+    code = "import time; start = time.process_time(); import chartsieve; print(time.process_time() - start)"
+    installed.python(code)  # The first import compiles the modules.
+    assert installed.python(code) < 0.5
+
+
 def test_only_the_local_extra_is_missing_when_every_module_is_imported(installed):
     code = """
 import importlib, json, pkgutil, chartsieve
