@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import structlog
 import torch
 import transformers
 from filelock import FileLock
@@ -15,10 +14,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
 
+from chartsieve.logs import get_logger
 from chartsieve.models.embedded.int8 import Int8Linear, quantize
 from chartsieve.vocabulary import ChartsieveError
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 FORMAT_VERSION = 1
 
