@@ -5,20 +5,17 @@ import re
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.messages.unstructured import CDA_ROOTS
 
-_ENOUGH = 4096  # This many bytes are looked at.
 _JSON = re.compile(
     r"""
-    \s*(?:\[\s*)*+(?:
-        \{\s*(?:\\*["'\u201c\u2018]|\w+\s*:|/[/*]|\}|\Z)  # An object, however its first key is quoted.
-        | (?<=\[)\s*\Z                                    # A list that was cut off.
-    )
-    | \s*\[\s*(?:"[^"\n]*"\s*(?:,|\]\s*\Z)|\]\s*\Z)       # A list of strings, or an empty one.
-    | .{0,200}?\bresourceType\\*["']\s*:                  # FHIR that lost its start, or has text before it.
+    [\s\[]*+\{\s*+(?:\\*["'\u201c\u2018]|\w+\s*:|/[/*]|\}|\Z)  # An object, however its first key is quoted.
+    | \s*+\[\s*+"[^"\n]*"\s*(?:,|\]\s*\Z)                     # A list of strings.
+    | \s*+\[[\s\[\]]*+\Z                                      # A list that is empty or was cut off.
+    | .{0,200}?\bresourceType\\*["']\s*:                      # FHIR with a lost start, or text before it.
     """,
     re.VERBOSE | re.DOTALL,
 )
 _XML_START = re.compile(
-    r"\s*(?:<!--.*?-->\s*)*+<(?:(?P<declaration>\?xml)|(?:[\w.-]+:)?(?P<name>\w+)(?P<attributes>\s[^<>]*)?"
+    r"\s*+(?:<!--.*?-->\s*)*+<(?:(?P<declaration>\?xml)|(?:[\w.-]+:)?(?P<name>\w+)(?P<attributes>\s[^<>]*)?"
     r"(?P<then_markup>/>|>\s*<)?)",
     re.DOTALL,
 )
@@ -26,7 +23,7 @@ _XML_START = re.compile(
 
 def opens_a_structure(start: bytes) -> bool:
     """If so, it must be parsed or rejected. Read as prose, its base64 and escapes would pass unread."""
-    text = start[:_ENOUGH].decode(errors="ignore")
+    text = start.decode(errors="ignore")
     return bool(_JSON.match(text)) or _opens_xml(text)
 
 
