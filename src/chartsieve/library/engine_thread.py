@@ -49,9 +49,11 @@ class EngineThread:
         if self._was_forked:
             return
         with self._lock:
-            if self._thread and not self._closed:
-                self._loop.call_soon_threadsafe(self._loop.stop)
+            was_running = self._thread is not None and not self._closed
+            # The thread reads this to tell why a call was cancelled, so it is set before the loop stops.
             self._closed = True
+            if was_running:
+                self._loop.call_soon_threadsafe(self._loop.stop)
         # The garbage collector may close a forgotten sieve from any thread, even this engine's own.
         if self._thread and self._thread is not threading.current_thread():
             self._thread.join()
