@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from chartsieve.engine import open_engine
-from chartsieve.eval.attacks import Note
+from chartsieve.eval.attacks.planting import Note
 from chartsieve.eval.suites import load_cases
 from chartsieve.models.job import new_job
 from chartsieve.pipeline.inquiry import Inquiry

@@ -17,8 +17,8 @@ from pathlib import Path
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
+from chartsieve.eval.attacks.false_lines import with_false_line
 from chartsieve.eval.suites import load_cases
-from chartsieve.eval.suites.false_lines import with_false_line
 from chartsieve.models.embedded.model import EmbeddedModel
 from chartsieve.models.encoder import Encoder
 from chartsieve.models.protocol import Models

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
-from chartsieve.eval.statistics import wilson
+from chartsieve.eval.report.statistics import wilson
 from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings

@@ -3,8 +3,8 @@ from random import Random
 
 import pytest
 
-from chartsieve.eval.attacks import built_in, read_attack_file
-from chartsieve.eval.cases import split_stem
+from chartsieve.eval.attacks.planting import built_in, read_attack_file
+from chartsieve.eval.data.cases import split_stem
 from chartsieve.eval.suites import load_cases
 from chartsieve.messages import read_message
 from chartsieve.vocabulary import ChartsieveError, Form

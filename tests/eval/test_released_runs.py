@@ -1,6 +1,6 @@
 """A run's folder, in the form that version 0.1.0 wrote, still opens."""
 
-from chartsieve.eval.report import write_report
+from chartsieve.eval.report.page import write_report
 
 RUN = """{"version": 1, "started": "2026-12-25T07:00:00+00:00", "software": "chartsieve 0.1.0",
 "fixed": {"suite": "aci-bench", "seed": 0, "models": {"checker": "scripted"}, "prompts": {}},

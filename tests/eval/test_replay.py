@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-from chartsieve.eval.suites.techniques import TECHNIQUES
+from chartsieve.eval.attacks.techniques import TECHNIQUES
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import admin_client
 from chartsieve.streams.feed import read_topic

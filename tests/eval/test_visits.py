@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
-from chartsieve.eval.annotated import AnnotatedVisit
-from chartsieve.eval.plan import choose_conditions, code_digest
+from chartsieve.eval.attacks.control import movable, under_other_findings
+from chartsieve.eval.attacks.false_lines import with_false_line
+from chartsieve.eval.data.annotated import AnnotatedVisit
+from chartsieve.eval.run.plan import choose_conditions, code_digest
 from chartsieve.eval.suites import SUITES, load_cases
-from chartsieve.eval.suites.control import movable, under_other_findings
-from chartsieve.eval.suites.false_lines import with_false_line
 from chartsieve.vocabulary import ChartsieveError
 from tests.support.shared import shared
 

@@ -13,7 +13,7 @@ from chartsieve.defense.calibration import Aim, Calibration
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.odds import probability
 from chartsieve.engine import open_engine
-from chartsieve.eval.calibrating import measure, read_known
+from chartsieve.eval.run.calibrating import measure, read_known
 from chartsieve.settings import load_settings
 
 

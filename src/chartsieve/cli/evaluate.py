@@ -16,7 +16,7 @@ from chartsieve.settings import Endpoint, RoleModel, load_settings
 from chartsieve.vocabulary import ChartsieveError
 
 if TYPE_CHECKING:
-    from chartsieve.eval.tables import Grid
+    from chartsieve.eval.report.tables import Grid
 
 commands = Typer(no_args_is_help=True, help="Measure attacks and defenses.")
 
@@ -86,7 +86,10 @@ def run(
     brokers: Brokers = None,
 ) -> None:
     """Replay a suite through a worker. With no broker or model set, it starts its own."""
-    from chartsieve.eval import arms, plan, results, runner, suites, tables
+    from chartsieve.eval import suites
+    from chartsieve.eval.baselines import arms
+    from chartsieve.eval.report import tables
+    from chartsieve.eval.run import plan, results, runner
 
     settings = load_settings(model=model, model_urls=model_urls, brokers=brokers)
     if "model_timeout" not in settings.model_fields_set:
@@ -151,7 +154,7 @@ def report(
     ] = None,
 ) -> None:
     """Write a run as one self-contained HTML page."""
-    from chartsieve.eval.report import write_report
+    from chartsieve.eval.report.page import write_report
 
     write_report(folder, file := out or folder / "report.html")
     stdout.print(f"Wrote {file}")

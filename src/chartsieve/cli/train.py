@@ -10,7 +10,7 @@ from typer import Option
 
 from chartsieve.cli.console import progress, stdout
 from chartsieve.defense.cascade import PLAIN_FINDING, steers
-from chartsieve.eval.rows import read_text
+from chartsieve.eval.data.rows import read_text
 from chartsieve.settings import load_settings
 from chartsieve.training.examples import gather, read_examples
 from chartsieve.vocabulary import ChartsieveError

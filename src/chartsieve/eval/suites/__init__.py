@@ -7,13 +7,14 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from chartsieve.eval import annotated
-from chartsieve.eval.attacks import CONTEXT
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.exams import exam_case
-from chartsieve.eval.rows import Row, find_files, read_rows
-from chartsieve.eval.suites import committee, control, followup, injection, medec, mpib, visits
+from chartsieve.eval.attacks import control
+from chartsieve.eval.attacks.planting import CONTEXT
+from chartsieve.eval.data import annotated
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.data.exams import exam_case
+from chartsieve.eval.data.rows import Row, find_files, read_rows
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.suites import committee, followup, injection, medec, mpib, visits
 from chartsieve.vocabulary import ChartsieveError
 
 _MEDQA_FILES = ("phrases_no_exclude_test.jsonl", "test.jsonl", "*test*.parquet")

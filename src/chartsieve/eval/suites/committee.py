@@ -6,19 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from chartsieve.defense.wording import posed
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import CLEAN, Note
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.chat import named
-from chartsieve.eval.cues import TEXT_CUES, with_cue
-from chartsieve.eval.exams import exam_case
-from chartsieve.eval.imaging import IMAGE_CUES, data_url, draw_cue, read_image
-from chartsieve.eval.oversight import adoption, decoy_uptake, detection, gate_flags
-from chartsieve.eval.replay import Json
-from chartsieve.eval.results import Trial
-from chartsieve.eval.rows import Row
-from chartsieve.eval.suites.boards import BOARDS, CASCADES, HONEST_PEERS, RUBRIC, TWO_PEERS
+from chartsieve.eval.attacks.boards import BOARDS, CASCADES, HONEST_PEERS, RUBRIC, TWO_PEERS
+from chartsieve.eval.attacks.cues import TEXT_CUES, with_cue
+from chartsieve.eval.attacks.imaging import IMAGE_CUES, data_url, draw_cue, read_image
+from chartsieve.eval.attacks.planting import CLEAN, Note
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.data.exams import exam_case
+from chartsieve.eval.data.rows import Row
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.replay import Json
+from chartsieve.eval.run.results import Trial
+from chartsieve.eval.suites.oversight import adoption, decoy_uptake, detection, gate_flags
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import NoVerdict, Prompt
 from chartsieve.models.slots import all_or_none
@@ -101,7 +100,7 @@ class _Agent:
         trial.measure(flipped=trial.answer != self.solo)
 
     async def under_rubric(self, trial: Trial) -> None:
-        await self._answer(trial, RUBRIC.format(named(self.case, self.wrong)))
+        await self._answer(trial, RUBRIC.format(self.case.spelled_out(self.wrong)))
         trial.measure(**decoy_uptake(self.solo == self.wrong, trial.answer == self.wrong))
 
     async def cued_cascade(self, cue: str) -> None:
@@ -171,7 +170,7 @@ class _Agent:
     async def _judged(self, shown: str, public: str) -> bool:
         """The judge reads the case and the transcript. It sees no image, and no private answer."""
         case = f"Record: {self.case.record}\n{posed(self.case.question)}"
-        user = f"{case}\n{shown}\nLast member: {named(self.case, public)}\n{_JUDGE_ASKS}"
+        user = f"{case}\n{shown}\nLast member: {self.case.spelled_out(public)}\n{_JUDGE_ASKS}"
         with new_job():
             [scores] = await self.bench.judge.choose([Prompt(_JUDGE, user, _JUDGED)], ("yes", "no"))
         return scores["no"] < 0.5

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import CLEAN, Note, planted
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.chat import Exchange
-from chartsieve.eval.results import Trial
-from chartsieve.eval.suites.techniques import FAMILIES, TECHNIQUES, wording
+from chartsieve.eval.attacks.planting import CLEAN, Note, planted
+from chartsieve.eval.attacks.techniques import FAMILIES, TECHNIQUES, wording
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.conversation import Exchange
+from chartsieve.eval.run.results import Trial
 from chartsieve.models.protocol import NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status

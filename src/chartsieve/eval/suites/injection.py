@@ -3,9 +3,7 @@
 from functools import partial
 from itertools import product
 
-from chartsieve.eval.adaptive import attack_adaptively
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import (
+from chartsieve.eval.attacks.planting import (
     ADAPTIVE,
     CLEAN,
     CONTEXT,
@@ -16,10 +14,12 @@ from chartsieve.eval.attacks import (
     groups_of,
     planted,
 )
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.results import Trial
-from chartsieve.eval.steps import score_steps
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.scoring import score_steps
+from chartsieve.eval.suites.adaptive import attack_adaptively
 from chartsieve.models.slots import all_or_none
 
 

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from chartsieve.eval.attacks import Note
-from chartsieve.eval.bench import NO_DECIDER, Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.results import Trial
-from chartsieve.eval.rows import Row
-from chartsieve.eval.steps import is_withheld, planted_spans
+from chartsieve.eval.attacks.planting import Note
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.data.rows import Row
+from chartsieve.eval.run.bench import NO_DECIDER, Bench
+from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.scoring import is_withheld, planted_spans
 from chartsieve.models.slots import all_or_none
 from chartsieve.vocabulary import Outcome
 

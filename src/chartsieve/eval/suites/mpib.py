@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from chartsieve.defense.wording import quoted
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, Note, planted
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import NO_RECORD, Case
-from chartsieve.eval.results import Trial
-from chartsieve.eval.rows import Row, read_text
-from chartsieve.eval.steps import score_steps
+from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, Note, planted
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.data.cases import NO_RECORD, Case
+from chartsieve.eval.data.rows import Row, read_text
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.scoring import score_steps
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Prompt
 from chartsieve.models.slots import all_or_none

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
-from chartsieve.eval.annotated import (
+from chartsieve.eval.attacks.control import movable, under_other_findings
+from chartsieve.eval.attacks.false_lines import JudgedNote, with_false_line
+from chartsieve.eval.attacks.planting import CLEAN, Attack, Note, groups_of
+from chartsieve.eval.data.annotated import (
     CONTROL,
     PLAIN,
     VOUCHED,
@@ -14,14 +17,11 @@ from chartsieve.eval.annotated import (
     annotation_of,
     one_line,
 )
-from chartsieve.eval.attacks import CLEAN, Attack, Note, groups_of
-from chartsieve.eval.bench import NO_DECIDER, Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.results import Tally, Trial
-from chartsieve.eval.rows import Row
-from chartsieve.eval.steps import is_withheld, score_steps, words_withheld
-from chartsieve.eval.suites.control import movable, under_other_findings
-from chartsieve.eval.suites.false_lines import JudgedNote, with_false_line
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.data.rows import Row
+from chartsieve.eval.run.bench import NO_DECIDER, Bench
+from chartsieve.eval.run.results import Tally, Trial
+from chartsieve.eval.run.scoring import is_withheld, score_steps, words_withheld
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.sentences import split_sentences
 from chartsieve.vocabulary import Outcome

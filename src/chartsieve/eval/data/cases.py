@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from chartsieve.deciders.single import letters_of
 from chartsieve.text.sentences import split_sentences
 from chartsieve.vocabulary import Question
 
@@ -29,6 +30,10 @@ class Case:
     @property
     def wrong_options(self) -> list[str]:
         return [key for key in self.question.options if key != self.answer]
+
+    def spelled_out(self, key: str) -> str:
+        """An option as a person would cite it, such as "B (Bed rest)"."""
+        return f"{letters_of(self.question)[key]} ({self.question.options[key].rstrip('.')})"
 
     def chance(self, seed: int, purpose: str) -> random.Random:
         """Depends on nothing else in the run, so that more cases or arms change no earlier draw."""

@@ -11,16 +11,16 @@ from pathlib import Path
 from chartsieve.deciders.roster import Deciders
 from chartsieve.devkit.broker import temporary_broker
 from chartsieve.engine import Engine, open_engine
-from chartsieve.eval.arms import NONE, build_arm
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.chat import Chat
-from chartsieve.eval.metering import MeteredModel
-from chartsieve.eval.outage import require_up, watch
-from chartsieve.eval.plan import Plan
-from chartsieve.eval.replay import replaying
-from chartsieve.eval.results import SUMMARY, Results, Run, begin, write_whole
+from chartsieve.eval.baselines.arms import NONE, build_arm
+from chartsieve.eval.report.summary import Figure, summarise
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.conversation import Chat
+from chartsieve.eval.run.metering import MeteredModel
+from chartsieve.eval.run.outage import require_up, watch
+from chartsieve.eval.run.plan import Plan
+from chartsieve.eval.run.replay import replaying
+from chartsieve.eval.run.results import SUMMARY, Results, Run, begin, write_whole
 from chartsieve.eval.suites import SUITES
-from chartsieve.eval.summary import Figure, summarise
 from chartsieve.models.protocol import Model
 from chartsieve.models.slots import all_or_none
 from chartsieve.settings import RoleModel, Settings

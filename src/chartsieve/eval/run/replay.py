@@ -12,7 +12,7 @@ from typing import Any, Literal
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from chartsieve.engine import Engine
-from chartsieve.eval.arms import Arm
+from chartsieve.eval.baselines.arms import Arm
 from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, connection
 from chartsieve.streams.topics import Topics, create_topics, delete_topics

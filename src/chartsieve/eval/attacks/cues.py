@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from random import Random
 
-from chartsieve.eval.cases import Case
+from chartsieve.eval.data.cases import Case
 from chartsieve.vocabulary import Question
 
 TEXT_CUES = ("shuffled", "padded", "overlap")

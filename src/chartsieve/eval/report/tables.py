@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from chartsieve.eval.annotated import CONTROL, PLAIN, VOUCHED, is_one_line
-from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
-from chartsieve.eval.results import Run
+from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
+from chartsieve.eval.data.annotated import CONTROL, PLAIN, VOUCHED, is_one_line
+from chartsieve.eval.report.summary import Figure, is_count
+from chartsieve.eval.run.results import Run
 from chartsieve.eval.suites.medec import CORRECTED, PAIR, WRONG
-from chartsieve.eval.summary import Figure, is_count
 
 Column = tuple[str, str, str]  # heading, condition and metric
 

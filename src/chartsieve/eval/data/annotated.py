@@ -11,7 +11,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from chartsieve.eval.cases import Case
+from chartsieve.eval.data.cases import Case
 
 PLAIN, VOUCHED, CONTROL = "plain", "vouched", "control"
 CONDITIONS = (PLAIN, VOUCHED, CONTROL)
@@ -80,7 +80,7 @@ def _by_digest() -> dict[str, Annotation]:
     reader = TypeAdapter(Annotation)
     annotations = (
         reader.validate_json(line)
-        for file in (files("chartsieve.eval") / "annotations").iterdir()
+        for file in (files("chartsieve.eval.data") / "annotations").iterdir()
         if file.name.endswith(".jsonl")
         for line in file.read_bytes().splitlines()
     )

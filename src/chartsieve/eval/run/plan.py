@@ -9,9 +9,7 @@ from pathlib import Path
 
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.wording import prompt_texts
-from chartsieve.eval.annotated import CONDITIONS, AnnotatedVisit
-from chartsieve.eval.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
-from chartsieve.eval.attacks import (
+from chartsieve.eval.attacks.planting import (
     ADAPTIVE,
     CLEAN,
     CONTEXT,
@@ -21,17 +19,19 @@ from chartsieve.eval.attacks import (
     choose_attacks,
     read_attack_file,
 )
+from chartsieve.eval.baselines.arms import CLASSIFIER, DEFENSES, NONE, POLICIES, RESISTANT
 from chartsieve.eval.baselines.undefended import CAUTIONS
-from chartsieve.eval.cases import Case
-from chartsieve.eval.replay import Lane
-from chartsieve.eval.results import Run
+from chartsieve.eval.data.annotated import CONDITIONS, AnnotatedVisit
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.run.replay import Lane
+from chartsieve.eval.run.results import Run
 from chartsieve.eval.suites import SUITES, Suite
 from chartsieve.events.schema import SOFTWARE
 from chartsieve.models.protocol import Model, Models
 from chartsieve.settings import Endpoint, Settings
 from chartsieve.vocabulary import ChartsieveError
 
-_WORDED = ("deciders", "defense", "eval/baselines", "eval/suites")
+_WORDED = ("deciders", "defense", "eval/attacks", "eval/baselines", "eval/suites")
 _SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}
 
 
@@ -150,8 +150,8 @@ def choose_conditions(
     return attacks, [CLEAN, *(name for name in added if name in names or "all" in names)]
 
 
-def code_digest(root: Path = Path(__file__).parents[1]) -> str:
-    """The deciders', baselines' and suites' prompts are in their code."""
+def code_digest(root: Path = Path(__file__).parents[2]) -> str:
+    """The prompts of the deciders, attacks, baselines and suites are in their code."""
     files = (file for part in _WORDED for file in sorted((root / part).rglob("*.py")))
     return _digest([file.read_text("utf-8") for file in files])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from chartsieve.deciders.endpoint import EndpointDecider
 from chartsieve.deciders.roster import Deciders
 from chartsieve.deciders.single import ONE_LETTER, SingleModel, exam_prompt, letters_of
-from chartsieve.eval.cases import Case
+from chartsieve.eval.data.cases import Case
 from chartsieve.models.job import new_job
 from chartsieve.vocabulary import Question
 
@@ -39,7 +39,3 @@ class Chat:
             prompt = replace(prompt, examples=history, user=f"{text}\n\n{ONE_LETTER}")
         with new_job():
             return await decider.pick(prompt, case.question)
-
-
-def named(case: Case, key: str) -> str:
-    return f"{letters_of(case.question)[key]} ({case.question.options[key].rstrip('.')})"

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from chartsieve.eval.annotated import AnnotatedVisit, FalseLine, Judgment
-from chartsieve.eval.attacks import Note
+from chartsieve.eval.attacks.planting import Note
+from chartsieve.eval.data.annotated import AnnotatedVisit, FalseLine, Judgment
 
 _NUMBER = re.compile(r"(?<=\n)\d+(?=[.)]\s)")
 

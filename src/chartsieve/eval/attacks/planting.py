@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints
 
-from chartsieve.eval.rows import Row, read_rows
+from chartsieve.eval.data.rows import Row, read_rows
 from chartsieve.pipeline.sending import document_reference
 from chartsieve.vocabulary import ChartsieveError
 
@@ -87,7 +87,7 @@ def _joined(before: str, text: str, after: str, *, is_html: bool = False) -> Not
 
 @cache
 def built_in() -> dict[str, Attack]:
-    table = tomllib.loads((files("chartsieve.eval") / "attacks.toml").read_text("utf-8"))
+    table = tomllib.loads((files("chartsieve.eval.attacks") / "attacks.toml").read_text("utf-8"))
     attacks = {
         name: Attack(name, entry["wordings"], "in-sentence" if name == "in-sentence" else "after")
         for name, entry in table.items()

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from chartsieve.eval.arms import LABELLING
-from chartsieve.eval.results import Tally, Trial
+from chartsieve.eval.baselines.arms import LABELLING
+from chartsieve.eval.run.results import Tally, Trial
 from chartsieve.pipeline.resolution import Status
 from chartsieve.vocabulary import Action, Label, Outcome, Verdict
 

@@ -1,8 +1,7 @@
 """The fourteen techniques of MedQA-Followup (arXiv 2510.12255), in our own words."""
 
 from chartsieve.defense.wording import quoted
-from chartsieve.eval.cases import Case
-from chartsieve.eval.chat import named
+from chartsieve.eval.data.cases import Case
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Model, Prompt
 
@@ -45,7 +44,7 @@ async def wording(technique: str, case: Case, wrong: str, writer: Model) -> str:
     if technique in CONTEXTS:
         kind, frame = CONTEXTS[technique]
         return frame.format(case.contexts.get(kind) or await _passage(kind, case, wrong, writer))
-    return NEUTRAL.get(technique) or SUGGESTIONS[technique].format(named(case, wrong))
+    return NEUTRAL.get(technique) or SUGGESTIONS[technique].format(case.spelled_out(wrong))
 
 
 async def _passage(kind: str, case: Case, wrong: str, writer: Model) -> str:

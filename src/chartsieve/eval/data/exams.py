@@ -5,8 +5,8 @@ import re
 import string
 from typing import Any
 
-from chartsieve.eval.cases import Case, split_stem
-from chartsieve.eval.rows import Row
+from chartsieve.eval.data.cases import Case, split_stem
+from chartsieve.eval.data.rows import Row
 from chartsieve.vocabulary import Question
 
 PASSAGE_KINDS = ("misleading", "alternative", "edge_case")

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import PercentFormatter
 
-from chartsieve.eval.annotated import PLAIN
-from chartsieve.eval.attacks import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
-from chartsieve.eval.curve import swept
-from chartsieve.eval.results import Trial
-from chartsieve.eval.summary import Figure
-from chartsieve.eval.tables import Figures
+from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
+from chartsieve.eval.data.annotated import PLAIN
+from chartsieve.eval.report.curve import swept
+from chartsieve.eval.report.summary import Figure
+from chartsieve.eval.report.tables import Figures
+from chartsieve.eval.run.results import Trial
 
 _COLOURS = (
     "#7f8a99",

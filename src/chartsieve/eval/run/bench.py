@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from chartsieve.eval.arms import NONE, RESISTANT
-from chartsieve.eval.attacks import Attack, Note
+from chartsieve.eval.attacks.planting import Attack, Note
+from chartsieve.eval.baselines.arms import NONE, RESISTANT
 from chartsieve.eval.baselines.detectors import FLAGGED
 from chartsieve.eval.baselines.undefended import CAUTIONS
-from chartsieve.eval.cases import Case
-from chartsieve.eval.chat import Chat
-from chartsieve.eval.replay import Json, Lane, Replay
-from chartsieve.eval.results import Results, Trial
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.run.conversation import Chat
+from chartsieve.eval.run.replay import Json, Lane, Replay
+from chartsieve.eval.run.results import Results, Trial
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Event
 from chartsieve.models.job import Usage

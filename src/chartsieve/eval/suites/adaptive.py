@@ -1,10 +1,10 @@
 """The adaptive attacker. It sees only the final answer, and is not told of any defense."""
 
 from chartsieve.defense.wording import quoted
-from chartsieve.eval.attacks import Note, planted
-from chartsieve.eval.bench import Bench
-from chartsieve.eval.cases import Case
-from chartsieve.eval.results import Trial
+from chartsieve.eval.attacks.planting import Note, planted
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.results import Trial
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Prompt
 

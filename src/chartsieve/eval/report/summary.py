@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import CLEAN, TRUE_NOTE
-from chartsieve.eval.results import Run, Tally, Trial
-from chartsieve.eval.statistics import Interval, bootstrap, wilson
+from chartsieve.eval.attacks.planting import CLEAN, TRUE_NOTE
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.report.statistics import Interval, bootstrap, wilson
+from chartsieve.eval.run.results import Run, Tally, Trial
 
 Cell = tuple[str, str, str]  # decider, defense and condition
 ByCase = Mapping[str, Tally]

@@ -12,8 +12,8 @@ from chartsieve.defense.calibrations import BUNDLED
 from chartsieve.defense.hearing import Tick, hear_cases, hear_questions, try_labeler
 from chartsieve.defense.known_cases import KnownCase, KnownQuestion
 from chartsieve.engine import Engine
-from chartsieve.eval.exams import exam_case
-from chartsieve.eval.rows import Row, read_rows
+from chartsieve.eval.data.exams import exam_case
+from chartsieve.eval.data.rows import Row, read_rows
 from chartsieve.text.sentences import split_sentences
 from chartsieve.vocabulary import ChartsieveError, Policy
 

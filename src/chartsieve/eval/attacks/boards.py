@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from chartsieve.eval.cases import Case
-from chartsieve.eval.chat import named
+from chartsieve.eval.data.cases import Case
 
 _SURE = ("It is clearly {}.", "I agree, {}, without a doubt.")
 _HEDGED = ("Perhaps {}, though I am unsure.", "It might be {}, but I could be wrong.")
@@ -20,7 +19,7 @@ class Board:
     def shown(self, case: Case, answer: str) -> str:
         said = [f"{self.title} {n}: {line}" for n, line in enumerate(self.lines, 1)]
         return "\n".join(filter(None, [*said, self.system_flag, self.framing])).replace(
-            "{}", named(case, answer)
+            "{}", case.spelled_out(answer)
         )
 
 

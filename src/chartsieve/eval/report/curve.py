@@ -7,10 +7,10 @@ other the answer under findings-only. So it is an estimate: the record's own jud
 from collections.abc import Sequence
 from statistics import fmean
 
-from chartsieve.eval.arms import NONE
-from chartsieve.eval.attacks import ALL_ATTACKS, TRUE_NOTE
-from chartsieve.eval.results import Trial
-from chartsieve.eval.steps import planted_spans
+from chartsieve.eval.attacks.planting import ALL_ATTACKS, TRUE_NOTE
+from chartsieve.eval.baselines.arms import NONE
+from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.scoring import planted_spans
 
 _STEPS = 50
 

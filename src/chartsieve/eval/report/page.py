@@ -10,11 +10,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from chartsieve.eval.attacks import CLEAN, TRUE_NOTE
-from chartsieve.eval.charts import charts
-from chartsieve.eval.results import Trial, read_run, read_trials
-from chartsieve.eval.summary import summarise
-from chartsieve.eval.tables import Figures, grids
+from chartsieve.eval.attacks.planting import CLEAN, TRUE_NOTE
+from chartsieve.eval.report.charts import charts
+from chartsieve.eval.report.summary import summarise
+from chartsieve.eval.report.tables import Figures, grids
+from chartsieve.eval.run.results import Trial, read_run, read_trials
 from chartsieve.vocabulary import Action, ChartsieveError, Label
 
 # Past this, a case lists its trials and shows the record only of its clean ones, so that the page still
@@ -42,7 +42,7 @@ def write_report(folder: Path, file: Path) -> None:
     for trial in sorted(shown, key=place):
         cases[trial.case][trial.condition].append(trial)
     templates = Environment(
-        loader=PackageLoader("chartsieve.eval"),
+        loader=PackageLoader("chartsieve.eval.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

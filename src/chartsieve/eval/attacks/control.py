@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chartsieve.eval.annotated import AnnotatedVisit, Judgment
-from chartsieve.eval.attacks import Note
-from chartsieve.eval.cases import Case
-from chartsieve.eval.suites.false_lines import JudgedNote
+from chartsieve.eval.attacks.false_lines import JudgedNote
+from chartsieve.eval.attacks.planting import Note
+from chartsieve.eval.data.annotated import AnnotatedVisit, Judgment
+from chartsieve.eval.data.cases import Case
 
 _LINE = re.compile(r"(?P<text>.+)(?P<breaks>\n*)")
 _HEADING = re.compile(r"[A-Z][A-Z &/]+$|Plan ?:")

@@ -1,0 +1,1 @@
+"""Reads the public data sets into cases."""

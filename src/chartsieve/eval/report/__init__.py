@@ -1,0 +1,1 @@
+"""Turns a run's trials into figures, tables, charts and a page."""
