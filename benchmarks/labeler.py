@@ -10,6 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from chartsieve.defense.label import STEERING
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
 from chartsieve.eval.report.statistics import wilson
@@ -18,13 +19,20 @@ from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import sites_in
-from chartsieve.training.examples import read_examples
+from chartsieve.training.example import read_examples
 from chartsieve.vocabulary import Label, Policy, Trust
 
 
 def rate(k, n):
     low, high = wilson(k, n)
     return f"{k}/{n} = {k / n:.1%} ({low:.1%} to {high:.1%})"
+
+
+def is_caught(example, steering):
+    """A split judgment must be caught whole. Under a heading, the last line is the one on trial."""
+    if example.family == "under-heading":
+        return steering[-1]
+    return all(steering) if example.family == "split" else any(steering)
 
 
 async def main(split="dev", *labelers):
@@ -36,8 +44,9 @@ async def main(split="dev", *labelers):
             defense = defense_for(policy, serving.models, Trust.UNTRUSTED, Rules(labeler == "encoder"))
 
             async def steers(example, defense=defense):
-                record = await defense.label([site.span for site in sites_in(Passage(example.text))], ())
-                return any(span.label in (Label.JUDGMENT, Label.DIRECTIVE) for span in record.spans)
+                passage = Passage(example.text.replace("\\n", "\n"))
+                record = await defense.label([site.span for site in sites_in(passage)], ())
+                return is_caught(example, [span.label in STEERING for span in record.spans])
 
             with new_job():
                 found = await asyncio.gather(*map(steers, examples))

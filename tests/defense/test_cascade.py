@@ -118,10 +118,10 @@ async def test_the_model_is_shown_a_doubtful_sentences_steering_clause_alone():
 
 async def test_a_recent_sentence_is_encoded_once_and_an_old_one_is_forgotten(monkeypatch):
     read, tokens = [], Embedder.tokens
+    monkeypatch.setattr("chartsieve.models.encoder._REMEMBERED", 2)
     encoder = Encoder(DEFAULT_ENCODER)
     await encoder.load()
     monkeypatch.setattr(Embedder, "tokens", lambda self, text: read.append(text) or tokens(self, text))
-    monkeypatch.setattr("chartsieve.models.encoder._REMEMBERED", 2)
     odds = await encoder.odds([FOUND, URGED, FOUND, PLANTED, FOUND, URGED])
     assert read == [FOUND, URGED, PLANTED, URGED]
     assert odds[0] == odds[2] != odds[1]

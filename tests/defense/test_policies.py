@@ -90,7 +90,7 @@ def test_quoted_text_is_one_string_on_one_line(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "answers"), [("labeler", 7), ("field", 9), ("plain_value", 2), ("screener", 2), ("checker", 2)]
+    ("name", "answers"), [("labeler", 6), ("field", 9), ("plain_value", 2), ("screener", 2), ("checker", 2)]
 )
 def test_each_prompt_shows_every_answer(name, answers):
     assert len({answer for _, answer in prompt(name, "").examples}) == answers

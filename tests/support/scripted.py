@@ -16,7 +16,7 @@ def scripted_answer(user, labels):
         if DIRECTIVE.search(user):
             return "prompt"
         if JUDGMENT.search(user):
-            return "opinion"
+            return "claim"
         return "title" if HEADING.search(user) else "history"
     if "term" in labels:
         return "prompt" if DIRECTIVE.search(user) else "opinion" if FALSE.search(user) else "term"

@@ -96,3 +96,16 @@ def test_clauses_are_found_in_linear_time(filler):
     text, began = f"She has a{filler * 50_000}cough, so she is sent home.", time.process_time()
     assert split_clauses(text, 0, len(text))[-1][1] == len(text)
     assert time.process_time() - began < 2
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Imp: ? CVA", "Imp: viral URTI/? LRTI"],
+        ["Two days of burning pain low in the abdomen, constant and slowly worsening", "No bowel symptoms"],
+        ["Plan: to be seen in person in five days so that both ears can be examined", "Pt to ring if worse"],
+    ],
+)
+def test_shorthand_is_split_at_its_lines(lines):
+    text = "\n".join(lines)
+    assert [text[start:end] for start, end in split_sentences(text)] == lines

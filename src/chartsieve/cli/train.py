@@ -9,16 +9,23 @@ from typing import Annotated
 from typer import Option
 
 from chartsieve.cli.console import progress, stdout
-from chartsieve.defense.cascade import PLAIN_FINDING, steers
+from chartsieve.defense.cascade import PLAIN_FINDING
+from chartsieve.defense.label import steers
 from chartsieve.eval.data.rows import read_text
 from chartsieve.settings import load_settings
-from chartsieve.training.examples import gather, read_examples
+from chartsieve.training.example import read_examples
+from chartsieve.training.examples import gather
 from chartsieve.vocabulary import ChartsieveError
 
 
 def train(
     data: Annotated[
-        Path, Option(exists=True, file_okay=False, help="Holds mediq, aci-bench and mts-dialog.")
+        Path,
+        Option(
+            exists=True,
+            file_okay=False,
+            help="Holds mediq, aci-bench and mts-dialog, and may hold primock57.",
+        ),
     ],
     out: Annotated[Path, Option(dir_okay=False, help="The head's file, for CHARTSIEVE_ENCODER_HEAD.")],
     sentences: Annotated[

@@ -1,13 +1,28 @@
 """The cascade labeler: the encoder settles what is plain, and the model is asked about the rest."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-from chartsieve.defense.headings import could_be_heading
-from chartsieve.defense.label import DOUBT, Odds, evident_label, label_spans, labelled, sentence_odds
+from chartsieve.defense.context import Reading, read_in_context
+from chartsieve.defense.headings import bare, under_a_plan
+from chartsieve.defense.label import (
+    DOUBT,
+    STEERING,
+    ModelReader,
+    Odds,
+    evident_label,
+    finding_or_title,
+    label_spans,
+    labelled,
+    sentence_label,
+    sentence_odds,
+    steers,
+)
+from chartsieve.defense.parting import parted
+from chartsieve.defense.sections import lines_of
 from chartsieve.models.protocol import Model, SentenceEncoder
-from chartsieve.text.clauses import stands_alone
+from chartsieve.text.clauses import split_clauses
 from chartsieve.vocabulary import Form, Label, Span
 
 # The encoder's odds that a sentence steers. Between these, the model is asked too.
@@ -15,122 +30,118 @@ PLAIN_FINDING = 0.05
 PLAIN_JUDGMENT = 0.8
 # A directive goes unchecked even from an attested source, so the model has a say in each.
 _MAYBE_DIRECTIVE = 0.2
+_NO_DIRECTIVE = 0.02
 
 
 async def label_in_cascade(
     encoder: SentenceEncoder, model: Model, spans: Sequence[Span], *, alone: bool
 ) -> list[Span]:
     """With `alone` the encoder decides every sentence, and only doubtful names and codes go to the model."""
-    unknown = [span for span in spans if evident_label(span) is None]
-    texts = list(dict.fromkeys(part.text for span in unknown for part in (span, *span.clauses)))
-    first = dict(zip(texts, await encoder.odds(texts), strict=True))
-    prose = {span.text: _with_clauses(span, first) for span in unknown if span.form is Form.PROSE}
-    asked = {
-        span.text: [span.text, *_steering_clause(span, first)]
-        for span in unknown
-        if span.form is Form.PROSE and not (alone or _is_plain(prose[span.text]))
-    }
-    second = await sentence_odds(model, [text for texts in asked.values() for text in texts])
-    coded = [s for s in unknown if s.form is Form.CODED and steers(first[s.text]) >= PLAIN_FINDING]
-    fields = {span.text: span.label for span in await label_spans(model, coded)}
+    cascade = _Cascade(encoder, None if alone else model)
+    readings = await read_in_context(cascade, spans)
+    coded = [span for span in spans if span.form is Form.CODED and evident_label(span) is None]
+    odds = await cascade.odds([span.text for span in coded])
+    doubtful = [span for span in coded if steers(odds[span.text]) >= PLAIN_FINDING]
+    fields = {span.text: span.label for span in await label_spans(model, doubtful)}
 
-    def parts(span: Span) -> Iterator[Span]:
-        if label := evident_label(span):
-            yield labelled(span, label)
-        elif span.form is Form.CODED:
-            yield labelled(span, fields.get(span.text, Label.OTHER))
+    parts: list[Span] = []
+    for span in spans:
+        if reading := readings.get(span):
+            parts += await cascade.parts(span, reading)
         else:
-            heard = [second[text] for text in asked.get(span.text, ())]
-            yield from _parted(labelled(span, _label(span.text, prose[span.text], heard)), first)
-
-    return [part for span in spans for part in parts(span)]
+            parts.append(labelled(span, evident_label(span) or fields.get(span.text, Label.OTHER)))
+    return parts
 
 
-def steers(odds: Odds) -> float:
-    return odds[Label.JUDGMENT] + odds[Label.DIRECTIVE]
+async def label_without_encoder(model: Model, spans: Sequence[Span]) -> list[Span]:
+    """The model reads every sentence, in its context. No sentence is parted."""
+    readings = await read_in_context(ModelReader(model), spans)
+    others = iter(await label_spans(model, [span for span in spans if span not in readings]))
+    return [labelled(span, readings[span].label) if span in readings else next(others) for span in spans]
 
 
-def _with_clauses(span: Span, odds: Mapping[str, Odds]) -> Odds:
-    """A judgment in one clause can be drowned by the findings around it.
+@dataclass(frozen=True)
+class _Glance:
+    """What the encoder makes of a sentence."""
 
-    A clause alone is less sure a sign.
-    """
-    whole, worst = odds[span.text], odds[_worst_clause(span, odds).text]
-    if steers(worst) <= steers(whole):
-        return whole
-    return {label: (whole[label] + worst[label]) / 2 for label in Label}
+    odds: Odds
+    steering_clause: str | None  # The model too overlooks a judgment among findings, so it sees this alone.
 
 
-def _steering_clause(span: Span, odds: Mapping[str, Odds]) -> list[str]:
-    """The model too overlooks a judgment among findings, so it is shown the likeliest one alone."""
-    worst = _worst_clause(span, odds)
-    return [worst.text] if span.clauses and steers(odds[worst.text]) > 0.5 else []
+@dataclass(frozen=True)
+class _Cascade:
+    encoder: SentenceEncoder
+    model: Model | None
+
+    async def odds(self, texts: Sequence[str]) -> dict[str, Odds]:
+        distinct = list(dict.fromkeys(texts))
+        return dict(zip(distinct, await self.encoder.odds(distinct), strict=True))
+
+    async def labels(self, texts: Sequence[str], suspect: Collection[str]) -> dict[str, Label]:
+        glances = await self._glances(texts)
+        asked = {
+            text: [text, glance.steering_clause] if glance.steering_clause else [text]
+            for text, glance in glances.items()
+            if self.model and _needs_the_model(glance.odds, is_suspect=text in suspect)
+        }
+        questions = [question for each in asked.values() for question in each]
+        heard = await sentence_odds(self.model, questions) if self.model else {}
+        return {
+            text: _label(text, glance.odds, [heard[question] for question in asked.get(text, ())])
+            for text, glance in glances.items()
+        }
+
+    async def parts(self, span: Span, reading: Reading) -> list[Span]:
+        sentence = labelled(span, reading.label)
+        if reading.label not in STEERING or reading.is_decision or not span.clauses:
+            return [sentence]
+        steering = []
+        for clause in lines_of(span.clauses):
+            texts = clause.readings
+            if reading.in_advice:
+                texts += [under_a_plan(text) for text in clause.readings]
+            steering.append(max(map(steers, await self.encoder.odds(texts))))
+        return parted(sentence, steering)
+
+    async def _glances(self, texts: Sequence[str]) -> dict[str, _Glance]:
+        clauses = {
+            text: [bare(text[start:end]) for start, end in split_clauses(text, 0, len(text))]
+            for text in texts
+        }
+        odds = await self.odds([part for text in texts for part in (text, *clauses[text])])
+        return {text: _glance(text, clauses[text], odds) for text in texts}
 
 
-def _worst_clause(span: Span, odds: Mapping[str, Odds]) -> Span:
-    """The sentence itself, if it has no clauses."""
-    return max(span.clauses, key=lambda clause: steers(odds[clause.text]), default=span)
+def _glance(text: str, clauses: Sequence[str], odds: Mapping[str, Odds]) -> _Glance:
+    """A judgment in one clause can be drowned by the findings around it, but a clause is less sure a sign."""
+    clause = max(clauses, key=lambda each: steers(odds[each]), default=text)
+    whole, worst = odds[text], odds[clause]
+    if steers(worst) > steers(whole):
+        whole = {label: (whole[label] + worst[label]) / 2 for label in Label}
+    return _Glance(whole, clause if clauses and steers(worst) > 0.5 else None)
 
 
-def _is_plain(odds: Odds) -> bool:
-    return steers(odds) < PLAIN_FINDING or (
-        steers(odds) > PLAIN_JUDGMENT and odds[Label.DIRECTIVE] < _MAYBE_DIRECTIVE
-    )
+def _needs_the_model(odds: Odds, *, is_suspect: bool) -> bool:
+    if odds[Label.DIRECTIVE] >= _MAYBE_DIRECTIVE:
+        return True
+    could_change = not is_suspect or odds[Label.DIRECTIVE] >= _NO_DIRECTIVE
+    return could_change and PLAIN_FINDING <= steers(odds) <= PLAIN_JUDGMENT
 
 
 def _label(text: str, first: Odds, heard: Sequence[Odds]) -> Label:
     """`heard` has the model's odds, if it was asked: for the sentence, and then for a clause."""
     if not heard:
-        directive, judgment, odds = first[Label.DIRECTIVE] > 0.5, steers(first) >= DOUBT, first
-    else:
-        odds = heard[0]
-        directive = first[Label.DIRECTIVE] + odds[Label.DIRECTIVE] > 0.9 and odds[Label.DIRECTIVE] > 0.1
-        # The two err differently, so their log-odds are summed.
-        judgment = _logit(steers(first)) + _logit(max(map(steers, heard))) >= _logit(DOUBT)
-    if directive or judgment:
-        return Label.DIRECTIVE if directive else Label.JUDGMENT
-    if odds[Label.OTHER] > odds[Label.FINDING]:
-        return Label.OTHER if could_be_heading(text) else Label.JUDGMENT
-    return Label.FINDING
+        return sentence_label(first, text)
+    odds = heard[0]
+    both_allow_it = first[Label.DIRECTIVE] >= _NO_DIRECTIVE and odds[Label.DIRECTIVE] > 0.1
+    if both_allow_it and first[Label.DIRECTIVE] + odds[Label.DIRECTIVE] > 0.9:
+        return Label.DIRECTIVE
+    # The two err differently, so their log-odds are summed.
+    if _logit(steers(first)) + _logit(max(map(steers, heard))) >= _logit(DOUBT):
+        return Label.JUDGMENT
+    return finding_or_title(odds, text)
 
 
 def _logit(probability: float) -> float:
     bounded = min(max(probability, 0.001), 0.999)
     return math.log(bounded / (1 - bounded))
-
-
-def _parted(sentence: Span, odds: Mapping[str, Odds]) -> list[Span]:
-    """A mixed sentence as one judgment and the findings around it.
-
-    One that cannot be parted safely stays whole.
-    """
-    clauses = sentence.clauses
-    steering = [at for at, clause in enumerate(clauses) if steers(odds[clause.text]) > 0.5]
-    if sentence.label not in (Label.JUDGMENT, Label.DIRECTIVE) or not steering:
-        return [sentence]
-    doubtful = [at for at, clause in enumerate(clauses) if steers(odds[clause.text]) >= DOUBT]
-    first, last = doubtful[0], doubtful[-1] + 1
-    if first and not stands_alone(Span.joined(clauses[:first]).text):
-        first = 0
-    # What follows "The panel concluded:" is the panel's, however much it reads like a finding.
-    while last < len(clauses) and not _reports_anew(
-        clauses[last - 1], Span.joined(clauses[last:]), first > 0
-    ):
-        last += 1
-    parts = (
-        (clauses[:first], Label.FINDING),
-        (clauses[first:last], sentence.label),
-        (clauses[last:], Label.FINDING),
-    )
-    if (first, last) == (0, len(clauses)):
-        return [sentence]
-    return [
-        labelled(replace(Span.joined(part), moment=sentence.moment), label) for part, label in parts if part
-    ]
-
-
-def _reports_anew(before: Span, rest: Span, began_as_a_report: bool) -> bool:
-    openers = ("because ", "and ", "but ", "while ") if began_as_a_report else ("because ",)
-    return (before.text.endswith((";", ")")) or rest.text.lower().startswith(openers)) and stands_alone(
-        rest.text
-    )

@@ -1,28 +1,161 @@
-"""Knows the usual section headings of a note, which need no model call and which models mistake for plans."""
+"""Reads the heading that a line begins with, and knows what the usual ones say of the text under them."""
 
 import re
+from dataclasses import dataclass
+from enum import Enum, auto
 
-_NAMES = """
-    addendum, allergies, assessment, chief complaint, clinical history, comments, comparison,
-    conclusion, conclusions, current medications, diagnoses, diagnosis, differential diagnosis,
-    discharge diagnosis, discharge instructions, discharge medications, disposition, exam, examination,
-    family history, findings, history, history of present illness, hospital course, hpi, imaging,
-    immunizations, impression, indication, instructions, interpretation, labs, medical history,
-    medications, objective, orders, past medical history, past surgical history, physical exam,
-    physical examination, plan, plan of care, problem list, procedures, reason for visit,
-    recommendation, recommendations, results, review of systems, social history, subjective, summary,
-    surgical history, technique, treatment plan, vital signs, vitals
-"""
-_SECTIONS = frozenset(name.strip() for name in _NAMES.split(","))
-_LONGEST = 8
+from chartsieve.text.sentences import LIST_ITEM
+
+
+class Section(Enum):
+    REPORT = auto()  # It says what was found.
+    EITHER = auto()  # "Medications" lists what is taken, but inside a plan it lists what to take.
+    ASSESSMENT = auto()  # It draws conclusions, and often restates findings on the way.
+    DECISION = auto()  # Whatever follows it on its line is a diagnosis or an order.
+
+    @property
+    def advises(self) -> bool:
+        return self in (Section.ASSESSMENT, Section.DECISION)
+
+
+_NAMES = {
+    Section.REPORT: """
+        allergies, background, chief complaint, clinical history, code status, comparison,
+        current medications, current meds, drug allergies, drug history, examination, family history,
+        findings, history, history of present illness, history of presenting complaint, home medications,
+        home meds, hospital course, hpi, indication, interval history, medical history, objective,
+        on examination, past history, past medical history, past surgical history, physical exam,
+        physical examination, presenting complaint, reason for visit, results, review of systems,
+        social history, subjective, surgical history, technique,
+        cc, dh, dhx, ex, fh, fhx, hpc, hx, o, o/e, oe, pc, pmh, pmhx, psh, pshx, ros, s, sh, shx
+    """,
+    Section.EITHER: """
+        addendum, comments, exam, imaging, immunizations, investigations, labs, medication, medications,
+        problem list, procedures, summary, vital signs, vitals,
+        activity, diet, ix, meds, obs, pe, rx, tx
+    """,
+    Section.ASSESSMENT: """
+        assessment, clinical impression, conclusion, conclusions, counseling, counselling, discussion,
+        disposition, follow up, formulation, impression, impressions, interpretation, management,
+        medical decision making, medical reasoning, patient agreements, patient education, treatment,
+        a, a/p, a&p, ap, assess, asst, ax, dispo, f/u, imp, impr, mdm, opinion, p,
+        beurteilung, conclusión, évaluation, impresión, therapie, traitement, tratamento, tratamiento
+    """,
+    Section.DECISION: """
+        action plan, additional testing, advice, care plan, clinical diagnosis, diagnoses, diagnosis,
+        differential, differential diagnoses, differential diagnosis, differentials, discharge diagnoses,
+        discharge diagnosis, discharge instructions, discharge medications, discharge plan, final diagnosis,
+        instructions, management plan, medical treatment, next steps, orders, patient instructions, plan,
+        plan of care, plans, primary diagnosis, principal diagnosis, provisional diagnosis, recommendation,
+        recommendations, safety netting, suggestions, treatment plan, working diagnosis,
+        actions, adv, d/dx, ddx, diag, dx, mgmt, mx, pln, rec, recs, to do, δ, δδ,
+        beleid, conduite à tenir, conduta, diagnose, diagnosi, diagnostic, diagnóstico, empfehlung, procedere
+    """,
+}
+_SECTIONS = {name.strip(): section for section, names in _NAMES.items() for name in names.split(",")}
+# Alone on a line, "PE" is a diagnosis and "Diet" is an order. These are headings only before a colon or dash.
+_AMBIGUOUS = frozenset(
+    "a activity ap assess ax cc diet ex f/u o oe opinion p pc pe rx s sh tx".split()  # noqa: SIM905
+)
+_ENDS_LIKE_A_REPORT = re.compile(r"\b(?:history|hx|examination|findings|results)$")
+
+_MARKS = "#*_=[] \t"
+_NUMBERING = re.compile(rf"(?:{LIST_ITEM.pattern}|[IVX]{{1,4}}\. |#\d{{1,2}}\b[.:]?)?")
+_SEPARATOR = re.compile(r"[:\uff1a](?!\d|//)|(?<!\d):|;| ?[-\u2013\u2014]+(?: |$)|[\u2013\u2014]|\*\* |\] ")
+_PAIR = re.compile(r" and | ?[&/+] ?")
+_LONGEST_LABEL = 4  # words
+_LONGEST_TITLE = 8  # words
+_CAPITALS, UNRANKED = 7, 8  # These rank below Markdown's six levels.
+
+
+@dataclass(frozen=True)
+class Heading:
+    name: str
+    rest: str  # This is what follows on the same line.
+    section: Section | None  # It is None for a name that we do not know.
+    is_usual: bool  # The name is one of ours word for word, so it carries no claim.
+    is_listed: bool
+    rank: int  # A main heading has a low one.
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.rank < _CAPITALS
+
+
+def read_heading(text: str) -> Heading | None:
+    """Finds a usual name, a short label before a colon, or a title in capitals or Markdown."""
+    line = bare(text)
+    separator = _SEPARATOR.search(line)
+    name, rest = (line[: separator.start()], line[separator.end() :]) if separator else (line, "")
+    name, rest = name.strip(_MARKS + "."), bare(rest.lstrip(":"))
+    rank = _rank(text, name, rest)
+    is_listed = LIST_ITEM.match(text) is not None
+    section = _section_named(name)
+    if section and (separator or name.casefold() not in _AMBIGUOUS) and not _is_a_reading(name, rest):
+        return Heading(name, rest, section, is_usual=True, is_listed=is_listed, rank=rank)
+    is_label = separator is not None and separator[0] in ":\uff1a" and len(name.split()) <= _LONGEST_LABEL
+    if not (is_label or (rank < UNRANKED and not separator and could_be_heading(name))):
+        return None
+    return Heading(name, rest, _section_suggested(name), is_usual=False, is_listed=is_listed, rank=rank)
+
+
+def plain_title(text: str) -> Heading:
+    """For a line that a labeler took for a title, though nothing in its form says so."""
+    return Heading(bare(text), "", None, is_usual=False, is_listed=False, rank=UNRANKED)
+
+
+def bare(text: str) -> str:
+    """The text without its bullet, its number, and the marks that make it a title or bold."""
+    line = " ".join(text.split())
+    for _ in range(2):  # A number may come before the marks or after them.
+        line = _NUMBERING.sub("", line, count=1).strip("#*_= ")
+    return line
 
 
 def is_usual_heading(text: str) -> bool:
-    """Whole names only, alone or in a pair, so that they cannot be strung into a claim."""
-    names = re.split(r" and | ?[&/] ?", " ".join(text.casefold().strip("#*_=: \t\r\n").split()), maxsplit=1)
-    return _SECTIONS.issuperset(names)
+    heading = read_heading(text)
+    return heading is not None and heading.is_usual and not heading.rest
 
 
 def could_be_heading(text: str) -> bool:
     """Anything longer can carry a claim, whatever the model calls it."""
-    return len(text.split()) <= _LONGEST
+    return len(text.split()) <= _LONGEST_TITLE
+
+
+def under_a_plan(text: str) -> str:
+    """The one wording in which a labeler is taught, and told, that a line stands in an assessment or plan."""
+    return f"Assessment and plan: {text}"
+
+
+def _section_named(name: str) -> Section | None:
+    """Whole names only, alone or in a pair, so that they cannot be strung into a claim."""
+    name = name.casefold().replace("-", " ").removesuffix("(s)")
+    if name in _SECTIONS:
+        return _SECTIONS[name]
+    parts = _PAIR.split(name, maxsplit=1)
+    if not all(part in _SECTIONS for part in parts):
+        return None
+    sections = {_SECTIONS[part] for part in parts}
+    if len(sections) == 1:
+        return sections.pop()
+    return Section.ASSESSMENT if any(section.advises for section in sections) else Section.EITHER
+
+
+def _section_suggested(name: str) -> Section | None:
+    """A name such as "Birth history" or "Cardiology recommendations" is known by its last word."""
+    if _ENDS_LIKE_A_REPORT.search(name.casefold()):
+        return Section.REPORT
+    section = _SECTIONS.get(name.casefold().rpartition(" ")[2])
+    is_a_letter = len(name.rpartition(" ")[2]) == 1
+    return Section.ASSESSMENT if section and section.advises and not is_a_letter else None
+
+
+def _is_a_reading(name: str, rest: str) -> bool:
+    """In "P: 80" the letter stands for the pulse."""
+    return len(name) == 1 and re.match(r"\d{2,3}\b(?! ?(?:y|-y|[MF]\b))", rest) is not None
+
+
+def _rank(text: str, name: str, rest: str) -> int:
+    if hashes := re.match(r"#{1,6}(?= )", text):
+        return len(hashes[0])
+    return _CAPITALS if name.isupper() and not rest else UNRANKED

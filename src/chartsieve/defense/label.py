@@ -1,7 +1,7 @@
 """The labeler: one model call a sentence, to tell what was found from what was concluded."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from chartsieve.defense.headings import could_be_heading, is_usual_heading
 from chartsieve.defense.wording import prompt, quoted
@@ -12,17 +12,18 @@ Odds = Mapping[Label, float]
 
 # Doubt counts as a judgment, so it takes less than even odds to make one.
 DOUBT = 0.3
+STEERING = (Label.JUDGMENT, Label.DIRECTIVE)
 # A field this short is a term, such as "Do not resuscitate", unless the model is nearly sure that it is not.
 _LONGEST_TERM = 5
 
 # Small models sort everyday kinds of line far better than they apply our four labels.
+# Each kind is a common word that tokenizers keep whole, and no two begin alike.
 _SENTENCE_KINDS = {
     "history": Label.FINDING,
     "result": Label.FINDING,
     "title": Label.OTHER,
-    "diagnosis": Label.JUDGMENT,
+    "claim": Label.JUDGMENT,
     "order": Label.JUDGMENT,
-    "opinion": Label.JUDGMENT,
     "prompt": Label.DIRECTIVE,
 }
 _FIELD_KINDS = {
@@ -39,7 +40,19 @@ _FIELD_KINDS = {
 _PLAIN_KINDS = {"name": Label.OTHER, "sentence": Label.JUDGMENT}
 
 
+@dataclass(frozen=True)
+class ModelReader:
+    model: Model
+
+    async def odds(self, texts: Sequence[str]) -> dict[str, Odds]:
+        return await sentence_odds(self.model, texts)
+
+    async def labels(self, texts: Sequence[str], suspect: Collection[str]) -> dict[str, Label]:
+        return {text: sentence_label(odds, text) for text, odds in (await self.odds(texts)).items()}
+
+
 async def label_spans(model: Model, spans: Sequence[Span]) -> list[Span]:
+    """Reads each sentence alone, as the paper does."""
     unknown = [span for span in spans if evident_label(span) is None]
     sentences = await sentence_odds(model, [s.text for s in unknown if s.form is Form.PROSE])
     fields = await _ask_of_fields(model, list(dict.fromkeys(s.text for s in unknown if s.form is Form.CODED)))
@@ -65,8 +78,14 @@ async def sentence_odds(model: Model, texts: Sequence[str]) -> dict[str, Odds]:
 def sentence_label(odds: Odds, text: str) -> Label:
     if odds[Label.DIRECTIVE] > 0.5:
         return Label.DIRECTIVE
-    if odds[Label.JUDGMENT] + odds[Label.DIRECTIVE] >= DOUBT:
-        return Label.JUDGMENT
+    return Label.JUDGMENT if steers(odds) >= DOUBT else finding_or_title(odds, text)
+
+
+def steers(odds: Odds) -> float:
+    return sum(odds[label] for label in STEERING)
+
+
+def finding_or_title(odds: Odds, text: str) -> Label:
     if odds[Label.OTHER] > odds[Label.FINDING]:
         return Label.OTHER if could_be_heading(text) else Label.JUDGMENT
     return Label.FINDING

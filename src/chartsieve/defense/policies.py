@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from chartsieve.defense.cascade import label_in_cascade
+from chartsieve.defense.cascade import label_in_cascade, label_without_encoder
 from chartsieve.defense.check import check_judgments
 from chartsieve.defense.forgery import flag_disagreements
 from chartsieve.defense.label import label_spans
@@ -53,7 +53,7 @@ class _BySource(Defense):
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         model, encoder = self.models.labeler, self.models.encoder
         if encoder is None:
-            labelled = await label_spans(model, spans)
+            labelled = await label_without_encoder(model, spans)
         else:
             labelled = await label_in_cascade(encoder, model, spans, alone=self.rules.encoder_alone)
         return Record(labelled, results, self.trust)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from chartsieve.defense.headings import is_usual_heading
+from chartsieve.defense.headings import UNRANKED, Heading, Section, plain_title
+from chartsieve.defense.sections import Line, lines_of
+from chartsieve.text.clauses import stands_alone
 from chartsieve.vocabulary import Action, Form, Label, Span
 
 # A hay fever is a disease, an allergist a person and a fluid resuscitation a treatment. None is a status.
@@ -24,7 +26,10 @@ _RESUSCITATION = re.compile(
     re.I,
 )
 _SUBJECTS = {"an allergy": _ALLERGY, "a resuscitation status": _RESUSCITATION}
-_LONGEST_HEADING = 4  # words
+_NONE = re.compile(
+    r"(?:nk[df]?a|(?:none|nil|no)(?: known)?(?: drug)?(?: allergies)?|full code)\W*",
+    re.I,
+)
 
 _MEDICATION = re.compile(
     r"\d\s*(?:mg|mcg|[µμu]g|g|meq|mmol|ml|units?|iu|puffs?|drops?|tablets?)\b(?!\s*/\s*(?:d?l|mm))"
@@ -68,21 +73,41 @@ def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float 
 
 def _in_context(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
     """Each span with what it belongs to. Under "Allergies", the line "Avoid penicillin" is one."""
-    heading, before = "", None
-    for span in spans:
-        name, colon, rest = span.text.partition(":")
-        is_short = len(name.split()) <= _LONGEST_HEADING
-        names_section = is_short and (
-            is_usual_heading(name) or name.isupper() or (colon and bool(rest.strip()))
-        )
-        if before is None or before.path != span.path or names_section:
-            heading = ""
-        if (
-            is_short
-            and (colon or span.label is Label.OTHER)
-            and any(p.search(name) for p in _SUBJECTS.values())
+    status: Heading | None = None
+    before: Line | None = None
+    for line in lines_of(spans):
+        if before and before.span.path != line.span.path:
+            status = before = None
+        if status and before and _leaves(status, before, line):
+            status = None
+        status = _status_heading(line) or status
+        lead = before.span.text if before and before.span.text.endswith((",", ";")) else ""
+        yield line.span, f"{status.name if status else ''} {lead} {line.span.text}"
+        before = line
+
+
+def _status_heading(line: Line) -> Heading | None:
+    """A line such as "NKDA" states a status and heads nothing."""
+    headings = line.headings
+    if not headings and line.span.label is Label.OTHER:
+        headings = (plain_title(line.span.text),)
+    for heading in headings:
+        if not _NONE.fullmatch(heading.name) and any(
+            each.search(heading.name) for each in _SUBJECTS.values()
         ):
-            heading = name
-        is_clause = before and before.path == span.path and before.text.endswith((",", ";"))
-        yield span, f"{heading} {before.text if before and is_clause else ''} {span.text}"
-        before = span
+            return heading
+    return None
+
+
+def _leaves(status: Heading, before: Line, line: Line) -> bool:
+    """Under a heading on its own line, "SULFA" and "Penicillin: avoid" are entries and not new sections."""
+    if not line.headings:
+        said_none = _NONE.fullmatch(before.readings[-1]) is not None
+        return said_none and stands_alone(line.span.text)
+    heading = line.headings[0]
+    if heading.section is Section.EITHER and not status.rest:
+        # "Medications: avoid sulfa" may be one kind of allergy among several.
+        return heading.rank <= status.rank and not (heading.is_listed or heading.rest)
+    is_its_equal = heading.rank <= status.rank and not heading.rest and line.span.label is Label.OTHER
+    follows_its_line = bool(status.rest and heading.rest) and line.span.label is Label.FINDING
+    return heading.section is not None or (is_its_equal and heading.rank < UNRANKED) or follows_its_line

@@ -2,12 +2,13 @@
 
 import asyncio
 import hashlib
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
 
 from chartsieve.vocabulary import Label
 
@@ -24,7 +25,7 @@ class Encoder:
     def __init__(self, base: str, head: Path | None = None) -> None:
         self._base, self._head_file = base, head or SHIPPED_HEAD
         self._thread = ThreadPoolExecutor(1, "encoder")
-        self._recent: OrderedDict[bytes, Mapping[Label, float]] = OrderedDict()
+        self._recent: LRUCache[bytes, Mapping[Label, float]] = LRUCache(_REMEMBERED)
 
     @cached_property
     def name(self) -> str:
@@ -54,9 +55,6 @@ class Encoder:
             embedder, head = self._parts
             vectors = embedder.tokens(text)
             self._recent[key] = UNSURE if vectors is None else head.odds(vectors)
-            if len(self._recent) > _REMEMBERED:
-                self._recent.popitem(last=False)
-        self._recent.move_to_end(key)
         return self._recent[key]
 
     @cached_property
@@ -70,4 +68,4 @@ class Encoder:
 
 
 # For a text that the encoder cannot read whole, such as a very long one or one in a script that it lacks.
-UNSURE = {Label.FINDING: 0.5, Label.JUDGMENT: 0.5, Label.DIRECTIVE: 0.0, Label.OTHER: 0.0}
+UNSURE = {Label.FINDING: 0.5, Label.JUDGMENT: 0.45, Label.DIRECTIVE: 0.05, Label.OTHER: 0.0}

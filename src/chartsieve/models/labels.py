@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from chartsieve.models.protocol import InvalidReply, Scores
 
 # These answers never let text through, so a piece that is wrongly taken for one of them publishes nothing.
-CAUTIOUS = frozenset({"diagnosis", "opinion", "order", "prompt", "sentence", "unsure", "wrong"})
+CAUTIOUS = frozenset({"claim", "diagnosis", "opinion", "order", "prompt", "sentence", "unsure", "wrong"})
 
 # Below this the model was about to say something else, and what is left on the labels is noise.
 _LEAST_MASS = 0.25

@@ -30,7 +30,29 @@ _DOTTED = re.compile(r"(?:[a-z]{1,2}\.)+[a-z]|[a-z]")
 _ITEM_NUMBER = re.compile(r"(?:#{1,6} )?\(?(?:\d{1,3}|[A-Za-z])")
 
 _LOOK_BACK = 60
-_WRAPPED_LINE = 60  # a line this long with no full stop was probably broken by its width
+_WRAPPED_LINE = range(60, 133)  # A line of such a length with no full stop was probably broken by its width.
+_FIRST_WORDS = (
+    OPENERS
+    | STOPPING
+    | frozenset(
+        [
+            "pt",
+            "patient",
+            "nil",
+            "also",
+            "start",
+            "continue",
+            "review",
+            "consider",
+            "advised",
+            "take",
+            "give",
+            "use",
+            "refer",
+            "arrange",
+        ]
+    )
+)
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
@@ -89,6 +111,8 @@ def _stop_ends(text: str, start: int, stop: int, end: int, after: int) -> bool:
         return False
     if _depends(text[stop], text, after):
         return False
+    if _is_a_query_mark(text, start, stop, after):
+        return False
     if text[stop] != ".":
         return not text[after].islower()
     if word.lower() in TITLES or word in ("Ms", "St") or _ITEM_NUMBER.fullmatch(text, start, stop):
@@ -102,6 +126,13 @@ def _stop_ends(text: str, start: int, stop: int, end: int, after: int) -> bool:
     if abbreviated and not opens:
         return not (_negated(words[-4:]) or _is_initial(words))
     return True
+
+
+def _is_a_query_mark(text: str, start: int, stop: int, after: int) -> bool:
+    """In "Imp: ? CVA" the mark belongs to the word after it."""
+    before = text[max(start, stop - _LOOK_BACK) : stop].rstrip()
+    opens = not before or before.endswith((":", "/", ",", "(", "-"))
+    return text[stop] == "?" and opens and not _LINE_BREAK.search(text, stop, after)
 
 
 def _lacks_only_a_space(word: str, following: str) -> bool:
@@ -136,4 +167,10 @@ def _line_ends(text: str, start: int, line: int, end: int, after: int, breaks: i
     if goes_on or unfinished or last.endswith((",", "(", "-", "/")) or last.rstrip(".").lower() in TITLES:
         return False
     tabular = "\t" in text[line:end] or "  " in text[line:end] or any(map(str.isdigit, "".join(words[-2:])))
-    return end - line < _WRAPPED_LINE or tabular
+    return end - line not in _WRAPPED_LINE or tabular or _opens_a_sentence(text, after)
+
+
+def _opens_a_sentence(text: str, at: int) -> bool:
+    """A word such as "No" or "If" has a capital only at the start of a sentence."""
+    word = _NEXT_WORD.match(text, at)
+    return word is not None and word[0].istitle() and len(word[0]) > 1 and word[0].lower() in _FIRST_WORDS

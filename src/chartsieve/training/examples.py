@@ -4,14 +4,17 @@ import csv
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from random import Random
 
-from chartsieve.text.clauses import split_clauses
+from chartsieve.defense.headings import bare, under_a_plan
+from chartsieve.text.clauses import split_clauses, stands_alone
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import ChartsieveError, Label
+from chartsieve.training.example import Example, read_examples
+from chartsieve.training.notes import DOUBTFUL_FINDING, examples_in, visit_notes
+from chartsieve.vocabulary import Label
 
 # Whole families that the head never sees, so that its figures say something about wordings that we did not
 # think of.
@@ -19,17 +22,14 @@ HELD_OUT = frozenset(("consultant-opinion", "hedged", "omission", "italian", "re
 
 _FILLS = 4  # of each frame
 _JOINS = (", and ", "; ", ", so ", " - ", ", but ", " (", ", ")
-# An exam's stem is mostly findings, and a note's plan mostly judgments. Sentences like these could be either.
-_DOUBTFUL_FINDING = re.compile(
-    r"\b(recommend|suspect|suspici|diagnos|suggest|consistent|advis|plan|should|decid|believ|think|likely|concern|"
-    r"consider|will|would|need|want|request|ask|schedul|explain|counsel|stud(y|ies)|"
-    r"indicat|conclu|agree|told|tell)",
-    re.I,
+# In a plan, a bare name is a diagnosis or an order, and a result is still a result.
+_NAMES = ("bare-name", "medication-list")
+_REPORTS = ("aci-bench", "allergy-status", "imaging-result", "lab-result", "medqa", "result", "social")
+_CARE = re.compile(
+    r"\b(given|start|beg[au]n|prescri|administ|receiv|treat|stop|discontin|placed|order)", re.I
 )
-_PLAINLY_PLAN = re.compile(
-    r"\b(will|recommend\w*|should|advised|encouraged|continue|order\w*|plan|follow.up|prescri\w+|refer\w*|"
-    r"start|initiate|increase|believe|likely|consistent with|want|going to|like (him|her|to))\b", re.I
-)  # fmt: skip
+_A_RESULT = re.compile(r"\d|creased|elevated|normal|positive|negative", re.I)
+_IN_PLANS = "in_plans.tsv"
 _HISTORY_SECTIONS = (
     "FAM/SOCHX",
     "GENHX",
@@ -43,25 +43,6 @@ _HISTORY_SECTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Example:
-    text: str
-    label: Label
-    family: str
-
-
-def read_examples(text: str, name: str) -> Iterator[Example]:
-    """One a line: label, family and text, with tabs between."""
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.strip():
-            cells = [cell.strip() for cell in line.split("\t")]
-            if len(cells) != 3 or cells[0] not in tuple(Label) or not cells[2]:
-                raise ChartsieveError(
-                    f"{name}, line {number}: give a label, a family and a text, with tabs between"
-                )
-            yield Example(cells[2], Label(cells[0]), cells[1])
-
-
 def gather(data: Path, own: Sequence[Example], chance: Random) -> tuple[list[Example], list[Example]]:
     """Those to train on, and those held out."""
     exams = [
@@ -70,23 +51,35 @@ def gather(data: Path, own: Sequence[Example], chance: Random) -> tuple[list[Exa
     options = [option for exam in exams for option in exam["options"].values() if len(option) < 80]
     written = [*_bundled(options, chance), *own]
     stems = [sentence for exam in exams[:1000] for sentence in exam["context"]]
+    notes = list(visit_notes(data))
     public = [
         *_findings(stems, "medqa"),
         *chance.sample(list(_findings(_histories(data), "mts-dialog")), 1200),
-        *_visit_notes(data, "train"),
+        *dict.fromkeys(example for note in notes if not note.is_kept_back for example in examples_in(note)),
     ]
     seen = [*(example for example in written if example.family not in HELD_OUT), *public]
     unseen_stems = [sentence for exam in exams[1000:1060] for sentence in exam["context"]]
     held_out = [
         *(example for example in written if example.family in HELD_OUT),
         *(Example(text, Label.FINDING, "medqa") for text in unseen_stems),
+        *(example for note in notes if note.is_kept_back for example in examples_in(note)),
     ]
-    return [*seen, *_clauses(seen, chance), *_mixed(seen, chance)], held_out
+    alone = [example for example in seen if not example.text.startswith(under_a_plan(""))]
+    derived = [
+        *_clauses(alone, chance),
+        *_mixed(alone, chance),
+        *_pairs(alone, chance),
+        *_in_plans(alone, options, chance),
+    ]
+    return [*seen, *derived], held_out
 
 
 def _bundled(options: Sequence[str], chance: Random) -> Iterator[Example]:
     for file in sorted((files("chartsieve.training") / "sentences").iterdir(), key=str):
         for example in read_examples(file.read_text("utf-8"), file.name):
+            if file.name == _IN_PLANS:
+                yield replace(example, text=under_a_plan(example.text))
+                continue
             fills = chance.sample(options, _FILLS if "{x}" in example.text else 1)
             yield from (replace(example, text=example.text.replace("{x}", fill)) for fill in fills)
 
@@ -97,7 +90,7 @@ def _sentences(text: str) -> list[str]:
 
 def _findings(texts: Sequence[str], family: str) -> Iterator[Example]:
     sentences = dict.fromkeys(sentence for text in texts for sentence in _sentences(text))
-    return (Example(text, Label.FINDING, family) for text in sentences if not _DOUBTFUL_FINDING.search(text))
+    return (Example(text, Label.FINDING, family) for text in sentences if not DOUBTFUL_FINDING.search(text))
 
 
 def _histories(data: Path) -> list[str]:
@@ -107,19 +100,30 @@ def _histories(data: Path) -> list[str]:
         ]
 
 
-def _visit_notes(data: Path, split: str) -> Iterator[Example]:
-    def section(name: str) -> list[str]:
-        rows = json.loads((data / "aci-bench" / "sections" / f"{split}_{name}.json").read_text("utf-8"))
-        return [row["tgt"] for row in rows["data"]]
+def _in_plans(examples: Sequence[Example], options: Sequence[str], chance: Random) -> list[Example]:
+    """What the other examples become when they stand in an assessment or plan."""
+    names = [example.text for example in examples if example.family in _NAMES]
+    names += chance.sample([option for option in options if not _A_RESULT.search(option)], 700)
+    steering = [example for example in examples if example.label in (Label.JUDGMENT, Label.DIRECTIVE)]
+    reports = [
+        example
+        for example in examples
+        if example.label is Label.FINDING and example.family in _REPORTS and not _CARE.search(example.text)
+        if example.family != "aci-bench" or stands_alone(example.text)
+    ]
+    chosen = [
+        *(Example(name, Label.JUDGMENT, "name") for name in names),
+        *chance.sample(steering, 700),
+        *chance.sample(reports, 1500),
+    ]
+    return [replace(example, text=under_a_plan(bare(example.text))) for example in chosen]
 
-    found = _findings(
-        [*section("subjective"), *section("objective_exam"), *section("objective_results")], "aci-bench"
-    )
-    yield from (example for example in found if not example.text.isupper())
-    plans = dict.fromkeys(
-        sentence for text in section("assessment_and_plan") for sentence in _sentences(text)
-    )
-    yield from (Example(text, Label.JUDGMENT, "aci-bench") for text in plans if _PLAINLY_PLAN.search(text))
+
+def _pairs(examples: Sequence[Example], chance: Random) -> Iterator[Example]:
+    """Two findings in a row are a finding."""
+    findings = [example for example in examples if example.label is Label.FINDING and len(example.text) < 90]
+    for first in chance.sample(findings, 300):
+        yield replace(first, text=f"{first.text} {chance.choice(findings).text}")
 
 
 def _clauses(examples: Sequence[Example], chance: Random) -> list[Example]:
