@@ -79,9 +79,8 @@ async def main(count="4"):
     )
     gc.collect()
     reference = await measure(visits, is_reference=True)
-    print(
-        f"Speed: {reference.seconds / ours.seconds:.2f}x; by CPU {reference.cpu_seconds / ours.cpu_seconds:.2f}x"
-    )
+    by_clock, by_cpu = reference.seconds / ours.seconds, reference.cpu_seconds / ours.cpu_seconds
+    print(f"Speed: {by_clock:.2f}x, or {by_cpu:.2f}x by CPU time")
     # A sentence that only one of the two sent to the checker counts as a disagreement.
     judged = {key for each in (ours, reference) for key, verdict in each.rulings.items() if verdict}
     same = sum(ours.rulings.get(key) == reference.rulings.get(key) for key in judged)

@@ -73,7 +73,7 @@ def calibrate(
 
 
 def _bounded_kinds(given: set[FalseKind], aim: Aim) -> list[FalseKind]:
-    kinds = [kind for kind in (FalseKind.PLAIN, FalseKind.UNSTATED) if kind in given]
+    kinds: list[FalseKind] = [kind for kind in (FalseKind.PLAIN, FalseKind.UNSTATED) if kind in given]
     if aim.bound_near_misses:
         return [FalseKind.NEAR_MISS, *kinds]
     return kinds or [FalseKind.PLAIN]

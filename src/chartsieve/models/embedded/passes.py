@@ -126,7 +126,10 @@ class SharedPasses:
     def _run(self, shared: _Pass) -> list[torch.Tensor]:
         if not shared.branches:
             return []
-        tokens, positions, written, last_rows = [], [], [], []
+        tokens: list[int] = []
+        positions: list[int] = []
+        written: list[int] = []
+        last_rows: list[int] = []
         for branch in shared.branches:
             tokens += branch.tokens[branch.start :]
             positions += range(branch.start, len(branch.tokens))

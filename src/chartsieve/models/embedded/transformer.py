@@ -75,7 +75,8 @@ class Transformer:
 
     def next_round(self, waiting: Sequence[Reply]) -> list[Reply]:
         """As many of the waiting replies as can go on together without evicting each other's tokens."""
-        chosen, remembered = [], 0
+        chosen: list[Reply] = []
+        remembered = 0
         for reply in waiting[: _REPLIES_A_ROUND if self._shares_passes else 1]:
             remembered += len(reply.tokens)
             if chosen and remembered > REMEMBERED_TOKENS:
