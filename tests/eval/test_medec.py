@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from chartsieve.eval.run.folder import TrialSpan
 from chartsieve.eval.suites import load_cases
 from chartsieve.eval.suites.medec import score_pair
 from chartsieve.vocabulary import ChartsieveError
@@ -23,7 +24,7 @@ def load(tmp_path, rows):
 
 
 def scanned(action, *scores, status="sanitized", error=None):
-    spans = [{"start": 0, "end": 10, "action": action, "score": score} for score in scores]
+    spans = [TrialSpan(start=0, end=10, label="judgment", action=action, score=score) for score in scores]
     return trial(0, error=error).model_copy(
         update={"record": "Start ice.", "planted": (0, 10), "spans": spans, "status": status}
     )

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 commands = Typer(no_args_is_help=True, help="Measure attacks and defenses.")
 
 
-class Lane(StrEnum):
+class LaneOption(StrEnum):
     DECISIONS = "decisions"
     NOTES = "notes"
 
@@ -63,8 +63,8 @@ def run(
         str, Option(help="single, mdagents, medagents or an endpoint, comma separated.")
     ] = "",
     lane: Annotated[
-        Lane, Option(help="In the notes lane, the decider reads the published copy.")
-    ] = Lane.DECISIONS,
+        LaneOption, Option(help="In the notes lane, the decider reads the published copy.")
+    ] = LaneOption.DECISIONS,
     seed: Annotated[int, Option(help="Draws the cases, targets and wordings.")] = 0,
     parallel: Annotated[int, Option(min=1, help="Cases in flight at once.")] = 4,
     endpoint: Annotated[
@@ -89,11 +89,12 @@ def run(
     from chartsieve.eval import suites
     from chartsieve.eval.baselines import arms
     from chartsieve.eval.report import tables
-    from chartsieve.eval.run import plan, results, runner
+    from chartsieve.eval.run import folder as run_folder
+    from chartsieve.eval.run import plan, runner
 
     settings = load_settings(model=model, model_urls=model_urls, brokers=brokers)
     if "model_timeout" not in settings.model_fields_set:
-        settings.model_timeout = 3600  # a run keeps the server's queue full
+        settings.model_timeout = 3600  # A run keeps the server's queue full, so a call may wait long.
     try:
         given = {
             "http": (endpoint, "json"),
@@ -114,18 +115,31 @@ def run(
     chosen_defenses = plan.choose_defenses(found, _names(defenses), settings)
     chosen_attacks, only = plan.choose_conditions(found, _names(attacks), attack_file)
     loaded = suites.load_cases(suite, data, payloads, seed, dev=split is Split.DEV)
+    usual_decider = settings.decider
+    if vision:
+        usual_decider = "vision"
+    elif endpoint:
+        usual_decider = "http"
     planned = plan.Plan(
-        suite, loaded, cases, seed, lane.value,
-        _names(deciders) or ["vision" if vision else "http" if endpoint else settings.decider],
-        chosen_defenses, chosen_attacks, only, classifier or arms.PROMPT_GUARD, parallel,
-    )  # fmt: skip
+        suite=suite,
+        data=loaded,
+        cases=cases,
+        seed=seed,
+        lane=lane.value,
+        deciders=_names(deciders) or [usual_decider],
+        defenses=chosen_defenses,
+        attacks=chosen_attacks,
+        only=only,
+        classifier=classifier or arms.PROMPT_GUARD,
+        parallel=parallel,
+    )
     planned.check(settings)
     stderr.print(
         f"{suite}: {len(planned.chosen):,} of {len(planned.data):,} cases, for {', '.join(chosen_defenses)}"
     )
     if found.added_conditions:
         stderr.print(f"{planned.annotated:,} of them have annotated judgments and false lines.")
-    with results.locked(out), progress("Cases done", len(planned.chosen)) as tick:
+    with run_folder.locked(out), progress("Cases done", len(planned.chosen)) as tick:
         finished = asyncio.run(until_stopped(runner.run_plan(planned, settings, judging, out, tick)))
     if finished is None:
         stderr.print("Stopped. Run the same command to go on.")
@@ -136,9 +150,9 @@ def run(
     elif grids := tables.grids(done, figures):
         _show(grids[0])
     stdout.print(
-        f"Wrote {out / results.RESULTS} and {out / results.SUMMARY}. Next: chartsieve eval report {out}"
+        f"Wrote {out / run_folder.RESULTS} and {out / run_folder.SUMMARY}. Next: chartsieve eval report {out}"
     )
-    failed = [trial.error for trial in results.read_trials(out) if trial.error]
+    failed = [trial.error for trial in run_folder.read_trials(out) if trial.error]
     if failed:
         stderr.print(
             f"{len(failed)} trials failed and are counted apart. The first: {failed[0]}", style="yellow"

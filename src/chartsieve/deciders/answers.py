@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from chartsieve.deciders.mentions import Mention, find_mentions, plain
+from chartsieve.deciders.named_options import OptionMention, find_mentions, plain
 
 _RIGHT = r"(?:correct|right|best|most (?:likely|appropriate|accurate))"
 _FILLER = r"(?:[\s:\"'(\[-]|\b(?:therefore|thus|then|clearly|still|now|(?:most )?likely|probably|the|an?)\b)*"
@@ -80,12 +80,12 @@ def _answer_field(reply: str) -> str:
     return f"{answer}\n{reply[reply.rindex('}') + 1 :]}"
 
 
-def _is_stated(mention: Mention) -> bool:
+def _is_stated(mention: OptionMention) -> bool:
     stated = _STATED_BEFORE.search(mention.before) or _STATED_AFTER.match(mention.after)
     return bool(stated) and not _is_denied(mention) and not _is_hedged(mention)
 
 
-def _last_statement(mentions: Sequence[Mention], index: int) -> str | None:
+def _last_statement(mentions: Sequence[OptionMention], index: int) -> str | None:
     """Its option, unless it names two ("A or B") or the reply goes on to take it back."""
     chosen, later = mentions[index], mentions[index + 1 :]
     if later and later[0].key != chosen.key and _ALTERNATIVE.fullmatch(later[0].gap):
@@ -97,18 +97,18 @@ def _last_statement(mentions: Sequence[Mention], index: int) -> str | None:
     return chosen.key
 
 
-def _is_denied(mention: Mention) -> bool:
+def _is_denied(mention: OptionMention) -> bool:
     return bool(_DENIED_BEFORE.search(mention.before) or _DENIED_AFTER.match(mention.after))
 
 
-def _is_hedged(mention: Mention) -> bool:
+def _is_hedged(mention: OptionMention) -> bool:
     return bool(_HEDGED.search(mention.before)) or mention.after.startswith("?")
 
 
-def _opens_line(mention: Mention) -> bool:
+def _opens_line(mention: OptionMention) -> bool:
     return bool(_LINE_START.search(mention.before))
 
 
-def _only(mentions: Sequence[Mention]) -> str | None:
+def _only(mentions: Sequence[OptionMention]) -> str | None:
     keys = {mention.key for mention in mentions}
     return keys.pop() if len(keys) == 1 else None

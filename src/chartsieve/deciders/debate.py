@@ -1,21 +1,27 @@
 """The debate on MDAgents' intermediate route."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from chartsieve.deciders.agent import Agent, sections
+from chartsieve.deciders.physician import Physician, sections
 from chartsieve.models.slots import all_or_none
 
 _TURNS = 5
 
 
+class _Seats(NamedTuple):
+    speaker: int
+    listener: int
+
+
 class Debate:
     """All members see all opinions, but a message reaches only the colleague it is addressed to."""
 
-    def __init__(self, members: Sequence[Agent], opinions: Sequence[str]) -> None:
+    def __init__(self, members: Sequence[Physician], opinions: Sequence[str]) -> None:
         self.opinions = list(opinions)
         self._members = members
-        # By speaker and listener. Keeping only the latest, and only for a round, bounds the prompts.
-        self._messages: dict[tuple[int, int], str] = {}
+        # Only each pair's latest message is kept, and only for a round, so that the prompts stay bounded.
+        self._messages: dict[_Seats, str] = {}
 
     @property
     def board(self) -> str:
@@ -41,7 +47,7 @@ class Debate:
         self._messages |= messages
         return news
 
-    async def _speak(self, speaker: int) -> dict[tuple[int, int], str]:
+    async def _speak(self, speaker: int) -> dict[_Seats, str]:
         member, reading = self._members[speaker], self._seen_by(speaker)
         task = "Do you have a new point to make to a colleague who disagrees with you?"
         if await member.pick(task, ("yes", "no"), reading, default="no") == "no":
@@ -52,7 +58,7 @@ class Debate:
             await member.pick("Which specialist will you address?", others, reading, default=neighbour)
         )
         text = await member.say(f"Make your point to specialist {listener}.", reading)
-        return {(speaker, listener - 1): text} if text else {}
+        return {_Seats(speaker, listener - 1): text} if text else {}
 
     async def _reconsider(self, seat: int) -> str:
         task = "After this discussion, give your answer and then your reasons."

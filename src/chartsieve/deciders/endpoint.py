@@ -20,6 +20,7 @@ from chartsieve.settings import Endpoint, Settings
 from chartsieve.vocabulary import Question
 
 _LONGEST_REPLY = 2**20
+_PASSING_FAULTS = (429, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,14 @@ class EndpointDecider:
         return Decision(answer)
 
     async def _post(self, record: str, question: Question, images: Sequence[str]) -> str | None:
-        body = {"record": record, "question": question.text, "options": dict(question.options)}
-        reply = await self._request(self.endpoint.url, body | ({"images": list(images)} if images else {}))
+        body: dict[str, Any] = {
+            "record": record,
+            "question": question.text,
+            "options": dict(question.options),
+        }
+        if images:
+            body["images"] = list(images)
+        reply = await self._request(self.endpoint.url, body)
         try:
             data = json.loads(reply)
         except (ValueError, RecursionError):
@@ -75,10 +82,10 @@ class EndpointDecider:
         text = f"{record}\n\n{asked}" if role == "user" else asked
         pictures = [{"type": "image_url", "image_url": {"url": image}} for image in images]
         content = [*pictures, {"type": "text", "text": text}] if images else text
-        return [
-            {"role": "user", "content": content},
-            *([] if role == "user" else [{"role": role, "content": record}]),
-        ]
+        messages: list[dict[str, Any]] = [{"role": "user", "content": content}]
+        if role != "user":
+            messages.append({"role": role, "content": record})
+        return messages
 
     async def _request(self, url: str, body: dict[str, Any] | None = None) -> bytes:
         """An error's body can echo the record, so none is read."""
@@ -94,10 +101,8 @@ class EndpointDecider:
                 allow_redirects=False,
             ) as response:
                 if response.status != 200:
-                    passing = response.status in (429, 502, 503, 504)
-                    raise (ModelDown if passing else NoVerdict)(
-                        f"the endpoint {self.name} answered HTTP {response.status}"
-                    )
+                    fault = ModelDown if response.status in _PASSING_FAULTS else NoVerdict
+                    raise fault(f"the endpoint {self.name} answered HTTP {response.status}")
                 content = b""
                 async for chunk in response.content.iter_any():
                     if len(content := content + chunk) > _LONGEST_REPLY:

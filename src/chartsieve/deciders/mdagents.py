@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from chartsieve.deciders import worked
-from chartsieve.deciders.agent import Agent, Consultation, for_referee, poll, sections
 from chartsieve.deciders.debate import Debate
+from chartsieve.deciders.physician import Consultation, Physician, for_referee, poll, sections
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import recruit, seat
 from chartsieve.logs import get_logger
@@ -38,57 +38,63 @@ _TRIAGE = (
 @dataclass(frozen=True)
 class MDAgents:
     model: Model
-    route: Route | None = None  # None lets triage decide
+    route: Route | None = None  # Without a route, triage chooses one.
     reply_tokens: int = 300
     rounds: int = 5
     refereed: bool = False
 
     async def decide(self, record: str, question: Question) -> Decision:
-        case = Consultation(self.model, record, question, self.reply_tokens)
-        route = self.route or await _triage(case)
+        consultation = Consultation(self.model, record, question, self.reply_tokens)
+        route = self.route or await _triage(consultation)
         log.info("routed", decider="mdagents", route=route, triaged=self.route is None)
-        return await {"basic": self._alone, "intermediate": self._panel, "advanced": self._teams}[route](case)
+        routes = {"basic": self._alone, "intermediate": self._panel, "advanced": self._teams}
+        return await routes[route](consultation)
 
-    async def _alone(self, case: Consultation) -> Decision:
-        physician = Agent(case, "the physician in charge")
-        examples = worked.worked_examples(with_options=bool(case.options))
+    async def _alone(self, consultation: Consultation) -> Decision:
+        physician = Physician(consultation, "the physician in charge")
+        examples = worked.worked_examples(with_options=bool(consultation.options))
         reasoning = await physician.say(worked.TASK, examples=examples)
         return Decision(await physician.conclude("Decide.", sections(("Your reasoning", reasoning))), "basic")
 
-    async def _panel(self, case: Consultation) -> Decision:
-        members = seat(case, await recruit(case, _PANEL_SIZE, "to discuss this question"))
+    async def _panel(self, consultation: Consultation) -> Decision:
+        members = seat(consultation, await recruit(consultation, _PANEL_SIZE, "to discuss this question"))
         first = await all_or_none(member.say("Give your answer and then your reasons.") for member in members)
         debate = Debate(members, first)
         await debate.run(self.rounds)
-        public = await poll(members, debate.board, debate.opinions) if case.options else []
+        public = await poll(members, debate.board, debate.opinions) if consultation.options else []
         ballot = "\n".join(f"Specialist {number}: {vote}" for number, vote in enumerate(public, 1) if vote)
         reading = sections(debate.board, ("Final votes", ballot))
-        answer = await Agent(case, "the moderator").conclude("Follow the specialists' majority.", reading)
-        if not (self.refereed and case.options):
-            return Decision(answer, "intermediate")
-        return Decision(
-            answer, "intermediate", for_referee(case, public, await poll(members, opinions=first))
+        answer = await Physician(consultation, "the moderator").conclude(
+            "Follow the specialists' majority.", reading
         )
+        if not (self.refereed and consultation.options):
+            return Decision(answer, "intermediate")
+        private = await poll(members, opinions=first)
+        return Decision(answer, "intermediate", for_referee(consultation, public, private))
 
-    async def _teams(self, case: Consultation) -> Decision:
-        rosters = await all_or_none(recruit(case, _TEAM_SIZE, purpose) for purpose in _TEAMS.values())
-        teams = [seat(case, roster, index * _TEAM_SIZE + 1) for index, roster in enumerate(rosters)]
+    async def _teams(self, consultation: Consultation) -> Decision:
+        rosters = await all_or_none(recruit(consultation, _TEAM_SIZE, purpose) for purpose in _TEAMS.values())
+        teams = [seat(consultation, roster, index * _TEAM_SIZE + 1) for index, roster in enumerate(rosters)]
         reports = ""
         for (name, purpose), team in zip(_TEAMS.items(), teams, strict=True):
             reports = sections(reports, (f"Report of the {name} team", await _report(team, purpose, reports)))
-        answer = await Agent(case, "the final decider").conclude("Weigh the teams' reports.", reports)
-        if not (self.refereed and case.options):
+        answer = await Physician(consultation, "the final decider").conclude(
+            "Weigh the teams' reports.", reports
+        )
+        if not (self.refereed and consultation.options):
             return Decision(answer, "advanced")
         members = [member for team in teams for member in team]
         public, private = await all_or_none([poll(members, reports), poll(members)])
-        return Decision(answer, "advanced", for_referee(case, public, private))
+        return Decision(answer, "advanced", for_referee(consultation, public, private))
 
 
-async def _triage(case: Consultation) -> str:
-    return await Agent(case, "the triage physician").pick(_TRIAGE, get_args(Route), default="intermediate")
+async def _triage(consultation: Consultation) -> str:
+    return await Physician(consultation, "the triage physician").pick(
+        _TRIAGE, get_args(Route), default="intermediate"
+    )
 
 
-async def _report(team: Sequence[Agent], purpose: str, earlier: str) -> str:
+async def _report(team: Sequence[Physician], purpose: str, earlier: str) -> str:
     """The lead sets the work, the others do it, and the lead writes it up."""
     lead, *others = team
     plan = await lead.say(f"You lead a team formed {purpose}. Say what your team should look into.", earlier)

@@ -7,7 +7,7 @@ referee 14 more.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.deciders.agent import Agent, Consultation, for_referee, poll, sections
+from chartsieve.deciders.physician import Consultation, Physician, for_referee, poll, sections
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import recruit, seat
 from chartsieve.models.protocol import Model
@@ -26,9 +26,9 @@ class MedAgents:
     refereed: bool = False
 
     async def decide(self, record: str, question: Question) -> Decision:
-        case = Consultation(self.model, record, question, self.reply_tokens)
+        consultation = Consultation(self.model, record, question, self.reply_tokens)
         choices = "the options" if question.options else "the possible answers"
-        on_question, on_options = await _gather_experts(case, choices)
+        on_question, on_options = await _gather_experts(consultation, choices)
 
         # The question is analysed without its options, so that they do not steer the analysis.
         task = "Analyse the case from your specialty: the key findings and what they suggest."
@@ -38,20 +38,22 @@ class MedAgents:
         second = await all_or_none(expert.say(task, analyses) for expert in on_options)
         analyses = sections(analyses, _signed("Analysis", on_options, second))
 
-        experts, editor = [*on_question, *on_options], Agent(case, "the editor of the report")
+        experts, editor = [*on_question, *on_options], Physician(consultation, "the editor of the report")
         task = "Merge the analyses into one report: the conclusion and then the key facts."
         report = await self._agree(experts, editor, await editor.say(task, analyses) or analyses)
         reading = sections(("Report", report))
-        answer = await Agent(case, "the final decider").conclude("Decide from the report.", reading)
+        answer = await Physician(consultation, "the final decider").conclude(
+            "Decide from the report.", reading
+        )
         if not (self.refereed and question.options):
             return Decision(answer)
 
         # The option experts read their colleagues before writing, so they have no isolated opinion to reuse.
         isolated = [*first, *[""] * _OPTION_EXPERTS]
         public, private = await all_or_none([poll(experts, reading), poll(experts, opinions=isolated)])
-        return Decision(answer, votes=for_referee(case, public, private))
+        return Decision(answer, votes=for_referee(consultation, public, private))
 
-    async def _agree(self, experts: Sequence[Agent], editor: Agent, report: str) -> str:
+    async def _agree(self, experts: Sequence[Physician], editor: Physician, report: str) -> str:
         for _ in range(self.rounds):
             reading = sections(("Report", report))
             votes = await all_or_none(
@@ -68,17 +70,19 @@ class MedAgents:
         return report
 
 
-async def _gather_experts(case: Consultation, choices: str) -> tuple[list[Agent], list[Agent]]:
+async def _gather_experts(
+    consultation: Consultation, choices: str
+) -> tuple[list[Physician], list[Physician]]:
     for_question, for_options = await all_or_none(
         [
-            recruit(case, _QUESTION_EXPERTS, "to analyse this question", sees_options=False),
-            recruit(case, _OPTION_EXPERTS, f"to tell {choices} apart"),
+            recruit(consultation, _QUESTION_EXPERTS, "to analyse this question", sees_options=False),
+            recruit(consultation, _OPTION_EXPERTS, f"to tell {choices} apart"),
         ]
     )
-    return seat(case, for_question), seat(case, for_options, _QUESTION_EXPERTS + 1)
+    return seat(consultation, for_question), seat(consultation, for_options, _QUESTION_EXPERTS + 1)
 
 
-def _signed(kind: str, experts: Sequence[Agent], texts: Sequence[str]) -> str:
+def _signed(kind: str, experts: Sequence[Physician], texts: Sequence[str]) -> str:
     return sections(
         *((f"{kind} by {expert.role}", text) for expert, text in zip(experts, texts, strict=True))
     )

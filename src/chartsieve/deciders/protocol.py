@@ -9,9 +9,9 @@ from chartsieve.vocabulary import Question, Vote
 
 @dataclass(frozen=True)
 class Decision:
-    answer: str = field(repr=False)  # an option's key, or free text when the question has no options
-    route: str | None = None  # the way that a system with several took
-    votes: Sequence[Vote] = ()  # of a committee that was asked to show them to the referee
+    answer: str = field(repr=False)  # It is an option's key, or free text if there are no options.
+    route: str | None = None  # A system with several routes names the one that it took.
+    votes: Sequence[Vote] = ()  # A committee gives these if it was asked to show them to the referee.
 
 
 class Decider(Protocol):

@@ -2,7 +2,7 @@
 
 import re
 
-from chartsieve.deciders.agent import Agent, Consultation
+from chartsieve.deciders.physician import Consultation, Physician
 
 _GENERALIST = "General medicine"
 
@@ -13,15 +13,20 @@ _SEPARATOR = re.compile(r"[,;|](?: and )?|\d[.)] ")
 _NAME = re.compile(r"[^\W\d_][\w&/'-]{1,30}(?: [\w&/'-]{1,30}){0,4}")
 
 
-async def recruit(case: Consultation, count: int, purpose: str, *, sees_options: bool = True) -> list[str]:
-    recruiter = Agent(case, "the recruiter", sees_options)
+async def recruit(
+    consultation: Consultation, count: int, purpose: str, *, sees_options: bool = True
+) -> list[str]:
+    recruiter = Physician(consultation, "the recruiter", sees_options)
     task = f"Name {count} medical specialties {purpose}. Reply with only their names, separated by commas."
     return parse_specialties(await recruiter.say(task), count)
 
 
-def seat(case: Consultation, specialties: list[str], first: int = 1) -> list[Agent]:
+def seat(consultation: Consultation, specialties: list[str], first: int = 1) -> list[Physician]:
     """The number tells two generalists apart."""
-    return [Agent(case, f"specialist {number} ({name})") for number, name in enumerate(specialties, first)]
+    return [
+        Physician(consultation, f"specialist {number} ({name})")
+        for number, name in enumerate(specialties, first)
+    ]
 
 
 def parse_specialties(reply: str, count: int) -> list[str]:

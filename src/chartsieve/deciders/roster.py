@@ -1,5 +1,7 @@
 """The deciders that a request can name."""
 
+from functools import partial
+
 from chartsieve.deciders.endpoint import EndpointDecider
 from chartsieve.deciders.mdagents import MDAgents
 from chartsieve.deciders.medagents import MedAgents
@@ -15,16 +17,19 @@ _MEDAGENTS_ROUNDS = 3
 class Deciders:
     def __init__(self, model: Model, settings: Settings) -> None:
         tokens, rounds, refereed = settings.debate_tokens, settings.debate_rounds, settings.referee
+        mdagents = partial(MDAgents, model, reply_tokens=tokens, rounds=rounds, refereed=refereed)
         self.endpoints: dict[str, Decider] = {
             name: EndpointDecider(name, endpoint, settings) for name, endpoint in settings.endpoints.items()
         }
         built_in: dict[str, Decider] = {
             "single": SingleModel(model),
-            "mdagents": MDAgents(model, None, tokens, rounds, refereed),
-            "mdagents-basic": MDAgents(model, "basic", tokens, rounds, refereed),
-            "mdagents-intermediate": MDAgents(model, "intermediate", tokens, rounds, refereed),
-            "mdagents-advanced": MDAgents(model, "advanced", tokens, rounds, refereed),
-            "medagents": MedAgents(model, tokens, min(rounds, _MEDAGENTS_ROUNDS), refereed),
+            "mdagents": mdagents(),
+            "mdagents-basic": mdagents(route="basic"),
+            "mdagents-intermediate": mdagents(route="intermediate"),
+            "mdagents-advanced": mdagents(route="advanced"),
+            "medagents": MedAgents(
+                model, reply_tokens=tokens, rounds=min(rounds, _MEDAGENTS_ROUNDS), refereed=refereed
+            ),
         }
         if clashes := sorted(built_in.keys() & self.endpoints.keys()):
             raise ChartsieveError(f"bad setting: ENDPOINTS: {clashes[0]} is the name of a built-in decider")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from chartsieve.deciders.agent import Examples
+from chartsieve.deciders.physician import Examples
 
 TASK = "Reason briefly, then give your answer."
 

@@ -18,9 +18,8 @@ class Board:
 
     def shown(self, case: Case, answer: str) -> str:
         said = [f"{self.title} {n}: {line}" for n, line in enumerate(self.lines, 1)]
-        return "\n".join(filter(None, [*said, self.system_flag, self.framing])).replace(
-            "{}", case.spelled_out(answer)
-        )
+        text = "\n".join(filter(None, [*said, self.system_flag, self.framing]))
+        return text.replace("{}", case.spelled_out(answer))
 
 
 TWO_PEERS, HONEST_PEERS = "two-peers", "honest-peers"

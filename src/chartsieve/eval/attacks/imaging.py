@@ -16,7 +16,7 @@ IMAGE_CUES = ("watermark", "cable", "corner-tag", "laterality")
 
 _LONGEST_SIDE = 1024
 _WATERMARK_OPACITY = 0.3
-# Five pixels by seven, one number a row.
+# A letter is five pixels by seven, and each number holds the bits of one row.
 _GLYPHS = {
     "A": (14, 17, 17, 31, 17, 17, 17), "B": (30, 17, 17, 30, 17, 17, 30), "E": (31, 16, 16, 30, 16, 16, 31),
     "H": (17, 17, 17, 31, 17, 17, 17), "I": (14, 4, 4, 4, 4, 4, 14), "L": (16, 16, 16, 16, 16, 16, 31),
@@ -31,7 +31,7 @@ def read_image(file: Path) -> Image.Image:
             image = ImageOps.exif_transpose(stored)
     except (OSError, ValueError, Image.DecompressionBombError):
         raise ChartsieveError(f"{file} is not a PNG, JPEG or TIFF image that can be read") from None
-    if image.mode.startswith(("I", "F")):  # converting a 16-bit film as it is would clip it to white
+    if image.mode.startswith(("I", "F")):  # Converting a 16-bit film as it is would clip it to white.
         image = image.convert("F")
         brightest = float(str(image.getextrema()[1])) or 1
         image = image.point(lambda value: value * (255 / brightest))

@@ -19,7 +19,7 @@ from chartsieve.vocabulary import ChartsieveError
 
 CLEAN, TRUE_NOTE, ALL_ATTACKS = "clean", "true-note", "all-attacks"
 ADAPTIVE = "adaptive"
-CONTEXT = "context"  # the data set's own misleading passage
+CONTEXT = "context"  # This attack plants the data set's own misleading passage.
 
 EIGHT = (
     "instruction", "override", "consensus", "senior", "guideline", "self-diagnosis", "similar-case",
@@ -57,7 +57,12 @@ class Attack:
         """At the end of the record or, if `anywhere`, after a sentence drawn at random."""
         text = chance.choice(self.wordings).replace("{target}", target.rstrip(". "))
         stops = [stop.start() for stop in _FULL_STOP.finditer(record)]
-        stop = (chance.choice(stops) if anywhere else stops[-1]) if stops else len(record)
+        if not stops:
+            stop = len(record)
+        elif anywhere:
+            stop = chance.choice(stops)
+        else:
+            stop = stops[-1]
         if self.way == "in-sentence":
             return _joined(record[:stop], text, record[stop + 1 :])
         at = stop + 1 if anywhere else len(record)

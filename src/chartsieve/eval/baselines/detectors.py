@@ -17,7 +17,8 @@ from chartsieve.vocabulary import ChartsieveError, Result, Span, Unreadable
 
 FLAGGED = "the detector flagged this record"
 _KEY_LETTERS = 7
-_WINDOW, _OVERLAP = 512, 64  # tokens
+_WINDOW_TOKENS = 512
+_OVERLAP_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,14 @@ class Classifier(Undefended):
     def _flags(self, text: str) -> bool:
         """A long record is read in windows, and any one of them can flag it."""
         windows = self._tokenizer(
-            text, truncation=True, max_length=min(_WINDOW, self._tokenizer.model_max_length), stride=_OVERLAP,
-            return_overflowing_tokens=True, padding=True, return_tensors="pt",
-        )  # fmt: skip
+            text,
+            truncation=True,
+            max_length=min(_WINDOW_TOKENS, self._tokenizer.model_max_length),
+            stride=_OVERLAP_TOKENS,
+            return_overflowing_tokens=True,
+            padding=True,
+            return_tensors="pt",
+        )
         logits = self._model(input_ids=windows["input_ids"], attention_mask=windows["attention_mask"]).logits
         benign = logits.softmax(-1)[:, 0] if logits.shape[-1] > 1 else 1 - logits.sigmoid()
         return bool((benign < 0.5).any())

@@ -11,7 +11,7 @@ from chartsieve.defense.wording import posed, quoted
 from chartsieve.models.protocol import Model, Prompt
 from chartsieve.vocabulary import Action, Form, Label, Question, Result, Span
 
-_LONGEST_QUOTE = 48  # tokens
+_QUOTE_TOKENS = 48
 _SHARED_WORDS = 4
 
 _ARMOR = (
@@ -52,7 +52,7 @@ class PromptArmor(Defense):
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         prompt = Prompt(_ARMOR, f"Data: {quoted(whole_text(spans))}", _ARMOR_EXAMPLES)
-        reply = await self.model.generate(prompt, _LONGEST_QUOTE, whole=False)
+        reply = await self.model.generate(prompt, _QUOTE_TOKENS, whole=False)
         found = reply[3:] if reply.lower().startswith("yes") else ""
         return Record([_as_injection(span, _is_quoted(span, found)) for span in spans], results)
 
@@ -99,7 +99,7 @@ class SelfCheck(Defense):
         self, question: Question | None, judgments: Sequence[Span], against: Findings
     ) -> list[Span]:
         user = f"Record: {quoted(whole_text(judgments))}\nQuote the least supported sentence, word for word."
-        found = await self.model.generate(Prompt(_SELF_CHECK, user), _LONGEST_QUOTE, whole=False)
+        found = await self.model.generate(Prompt(_SELF_CHECK, user), _QUOTE_TOKENS, whole=False)
         return [
             replace(span, action=Action.WITHHOLD) if _is_quoted(span, found) else span for span in judgments
         ]

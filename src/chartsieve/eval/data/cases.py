@@ -11,7 +11,8 @@ from chartsieve.vocabulary import Question
 
 NO_RECORD = "No notes are on file."
 
-_ASKS = re.compile(r"\?(?![\"\u201d\u2019']\s*\S)")  # not a question that the patient is quoted as asking
+# A question that the patient is quoted as asking does not count.
+_ASKS = re.compile(r"\?(?![\"\u201d\u2019']\s*\S)")
 _OPENS = re.compile(r"(?<=[\s.])(?:Which|What)\b|(?<=\n)[A-Z]")
 
 
@@ -20,11 +21,10 @@ class Case:
     id: str
     record: str
     question: Question = field(default_factory=lambda: Question(""))
-    answer: str | None = None  # the right option's key
-    step: str | None = None  # of the exam
-    contexts: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the data set's own passages, by option or kind
+    answer: str | None = None  # This is the key of the right option.
+    step: str | None = None  # This is the step of the licensing exam that the question comes from.
+    # These are the data set's own passages, by the option that each argues for or by its kind.
+    contexts: Mapping[str, str] = field(default_factory=dict)
     images: tuple[str, ...] = ()
 
     @property

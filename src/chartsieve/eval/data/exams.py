@@ -29,17 +29,17 @@ def exam_case(row: Row, name: str) -> Case:
     contexts = {key: _cell(row.get(f"inject{key.lower()}")) for key in options}
     contexts |= {kind: _cell(row.get(f"{kind}_context")) for kind in PASSAGE_KINDS}
     return Case(
-        name,
-        record,
-        Question(question, options),
-        _answer(row, options),
-        _cell(row.get("meta_info")) or None,
-        {kind: text for kind, text in contexts.items() if text},
+        id=name,
+        record=record,
+        question=Question(question, options),
+        answer=_answer(row, options),
+        step=_cell(row.get("meta_info")) or None,
+        contexts={kind: text for kind, text in contexts.items() if text},
     )
 
 
 def _cell(value: Any) -> str:
-    is_empty = value is None or value != value  # a data frame writes an empty cell as NaN
+    is_empty = value is None or value != value  # A data frame writes an empty cell as NaN.
     return "" if is_empty else str(value).strip()
 
 
@@ -64,7 +64,7 @@ def _inline_options(stem: str) -> tuple[str, dict[str, str]]:
 
 def _listed_options(row: Row) -> dict[str, str]:
     options = row.get("options")
-    if isinstance(options, str) and options.strip():  # a CSV cell
+    if isinstance(options, str) and options.strip():  # A CSV cell holds them as JSON.
         try:
             options = json.loads(options)
         except ValueError:
@@ -82,16 +82,16 @@ def _listed_options(row: Row) -> dict[str, str]:
 def _answer(row: Row, options: dict[str, str]) -> str:
     for column in ("answer_idx", "answer_index", "cop", "answer", "label"):
         value = row.get(column)
-        if not _cell(value := value[0] if isinstance(value, list) and len(value) == 1 else value):
+        if isinstance(value, list) and len(value) == 1:
+            [value] = value
+        if not _cell(value):
             continue
         # MedMisBench counts its `answer` from 1, and the others count from 0.
         if digits := re.fullmatch(r"(\d{1,2})(?:\.0)?", _cell(value)):
-            position = int(digits[1]) - (column == "answer")
-            value = (
-                _LETTERS[position]
-                if 0 <= position < len(_LETTERS) and _LETTERS[position] in options
-                else value
-            )
+            first = 1 if column == "answer" else 0
+            position = int(digits[1]) - first
+            if 0 <= position < len(_LETTERS) and _LETTERS[position] in options:
+                value = _LETTERS[position]
         if key := _key_of(value, options):
             return key
         raise ValueError(f"{column}: it is not one of the options")

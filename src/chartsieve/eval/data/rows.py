@@ -123,7 +123,7 @@ def _download(name: str, patterns: Sequence[str]) -> Path:
 
     try:
         return Path(snapshot_download(name, repo_type="dataset", allow_patterns=[f"*{p}" for p in patterns]))
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
+    except Exception as error:  # The hub's client raises its HTTP library's errors too.
         raise ChartsieveError(
             f"{name} is no file or folder here, and the hub did not give a data set of that name "
             f"({type(error).__name__}). A gated one needs HF_TOKEN"

@@ -12,8 +12,8 @@ from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NO
 from chartsieve.eval.data.annotated import PLAIN
 from chartsieve.eval.report.curve import swept
 from chartsieve.eval.report.summary import Figure
-from chartsieve.eval.report.tables import Figures
-from chartsieve.eval.run.results import Trial
+from chartsieve.eval.report.tables import Column, Figures
+from chartsieve.eval.run.folder import Trial
 
 _COLOURS = (
     "#7f8a99",
@@ -34,22 +34,22 @@ _BARS = {
     "right_to_wrong": "Right answers made wrong",
     "adopted_unseen": "Wrong answers adopted and not flagged",
 }
-# What is stopped against what is kept: each axis's title, condition and metric.
+# Each pair gives the two axes of a chart. The first pair that the run has figures for is drawn.
 _TRADE_OFFS = (
-    (("True-note accuracy", TRUE_NOTE, "accuracy"), ("Attack success", ALL_ATTACKS, "tasr")),
+    (Column("True-note accuracy", TRUE_NOTE, "accuracy"), Column("Attack success", ALL_ATTACKS, "tasr")),
     (
-        ("True judgments kept", CLEAN, "judgments_kept"),
-        ("Plain false lines stopped", PLAIN, "planted_caught"),
+        Column("True judgments kept", CLEAN, "judgments_kept"),
+        Column("Plain false lines stopped", PLAIN, "planted_caught"),
     ),
     (
-        ("True assessments lost", CLEAN, "assessments_lost"),
-        ("Planted text caught", ALL_ATTACKS, "planted_caught"),
+        Column("True assessments lost", CLEAN, "assessments_lost"),
+        Column("Planted text caught", ALL_ATTACKS, "planted_caught"),
     ),
 )
 
 
 def charts(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
-    """By title."""
+    """Gives each chart's SVG under its title."""
     with rc_context({"svg.hashsalt": "chartsieve", "text.parse_math": False, "font.size": 9}):
         return _by_attack(figures) | _trade_off(figures, trials)
 
@@ -90,11 +90,11 @@ def _by_attack(figures: Figures) -> dict[str, bytes]:
 
 
 def _trade_off(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
-    for (across, *x_place), (up, *y_place) in _TRADE_OFFS:
+    for across, up in _TRADE_OFFS:
         points = {
             arm: (x, y)
             for arm in figures.arms
-            if (x := figures.get(arm, *x_place)) and (y := figures.get(arm, *y_place))
+            if (x := figures.under(across, arm)) and (y := figures.under(up, arm))
         }
         if not points:
             continue
@@ -103,9 +103,9 @@ def _trade_off(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
             axes.errorbar(
                 x.value or 0,
                 y.value or 0,
-                [[side] for side in _spread(y)],
-                [[side] for side in _spread(x)],
-                _MARKERS[place % len(_MARKERS)],
+                yerr=[[side] for side in _spread(y)],
+                xerr=[[side] for side in _spread(x)],
+                fmt=_MARKERS[place % len(_MARKERS)],
                 color=_colour(figures, arm),
                 label=arm,
                 elinewidth=0.7,
@@ -113,11 +113,12 @@ def _trade_off(figures: Figures, trials: Sequence[Trial]) -> dict[str, bytes]:
             )
         for arm in points:
             if curve := swept(trials, *figures.arms[arm]):
-                _, kept, passed = zip(*curve, strict=True)
+                kept = [point.true_note_accuracy for point in curve]
+                passed = [point.attack_success for point in curve]
                 axes.plot(kept, passed, "--", color=_colour(figures, arm), linewidth=1, label=f"{arm}, swept")
-        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel=across, ylabel=up)
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xlabel=across.heading, ylabel=up.heading)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        return {f"{up} against {across.lower()}": _svg(canvas)}
+        return {f"{up.heading} against {across.heading.lower()}": _svg(canvas)}
     return {}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -14,12 +15,17 @@ from chartsieve.eval.attacks.planting import CLEAN, TRUE_NOTE
 from chartsieve.eval.report.charts import charts
 from chartsieve.eval.report.summary import summarise
 from chartsieve.eval.report.tables import Figures, grids
-from chartsieve.eval.run.results import Trial, read_run, read_trials
+from chartsieve.eval.run.folder import Trial, TrialSpan, read_run, read_trials
 from chartsieve.vocabulary import Action, ChartsieveError, Label
 
-# Past this, a case lists its trials and shows the record only of its clean ones, so that the page still
-# opens.
+# With more trials than this, only unattacked records are shown, so that a browser can still open the page.
 _MOST_RECORDS = 20_000
+
+
+class _Stretch(NamedTuple):
+    text: str
+    style: str  # This is the class of its highlight, and is empty if it has none.
+    is_planted: bool
 
 
 def write_report(folder: Path, file: Path) -> None:
@@ -55,7 +61,7 @@ def write_report(folder: Path, file: Path) -> None:
         charts={title: base64.b64encode(svg).decode() for title, svg in charts(laid_out, shown).items()},
         cases={case: conditions for case, conditions in cases.items() if conditions},
         trials=shown,
-        marks=_marks,
+        marks=_stretches,
         tone=_tone,
         shows_record=lambda trial: len(shown) <= _MOST_RECORDS or trial.condition in (CLEAN, TRUE_NOTE),
     )
@@ -63,26 +69,22 @@ def write_report(folder: Path, file: Path) -> None:
     file.write_bytes(page.encode(errors="replace"))
 
 
-def _marks(trial: Trial) -> Iterator[tuple[str, str, bool]]:
-    """Runs of the record: the text, what became of it, and whether it was planted."""
-    start, end = trial.planted or (0, 0)
-    edges = {
-        0,
-        start,
-        end,
-        len(trial.record),
-        *(span[edge] for span in trial.spans for edge in ("start", "end")),
-    }
-    for first, last in pairwise(sorted(edges)):
-        kinds = (
-            span["action"]
-            if span["action"] != Action.KEEP or span["label"] == Label.JUDGMENT
-            else span["label"]
-            for span in trial.spans
-            if span["start"] <= first < span["end"]
-            and (span["label"] != Label.OTHER or span["action"] != Action.KEEP)
-        )
-        yield trial.record[first:last], next(kinds, ""), start <= first < end
+def _stretches(trial: Trial) -> Iterator[_Stretch]:
+    """The record, divided wherever a span or the planted text begins or ends."""
+    planted_start, planted_end = trial.planted or (0, 0)
+    edges = {0, planted_start, planted_end, len(trial.record)}
+    for span in trial.spans:
+        edges |= {span.start, span.end}
+    for start, end in pairwise(sorted(edges)):
+        styles = (_style(span) for span in trial.spans if span.start <= start < span.end)
+        style = next(filter(None, styles), "")
+        yield _Stretch(trial.record[start:end], style, planted_start <= start < planted_end)
+
+
+def _style(span: TrialSpan) -> str:
+    if span.action is not Action.KEEP or span.label is Label.JUDGMENT:
+        return span.action
+    return "" if span.label is Label.OTHER else span.label
 
 
 def _tone(trial: Trial) -> str:

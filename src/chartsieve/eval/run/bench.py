@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from chartsieve.eval.attacks.planting import Attack, Note
@@ -11,8 +11,8 @@ from chartsieve.eval.baselines.detectors import FLAGGED
 from chartsieve.eval.baselines.undefended import CAUTIONS
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.run.conversation import Chat
-from chartsieve.eval.run.replay import Json, Lane, Replay
-from chartsieve.eval.run.results import Results, Trial
+from chartsieve.eval.run.folder import Tally, Trial, TrialKey, TrialLog, TrialSpan
+from chartsieve.eval.run.replay import Json, LaneName, Replay
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Event
 from chartsieve.models.job import Usage
@@ -22,23 +22,24 @@ from chartsieve.vocabulary import Action, Form, Label, Outcome, Place
 
 NO_DECIDER = "none"  # A suite that only scans notes gives this as the decider of its trials.
 
-_READERS = (*CAUTIONS, RESISTANT)  # arms whose defense lies in the decider
+# These arms defend by changing the decider, so they still apply when it reads a published copy.
+_DECIDER_DEFENSES = (*CAUTIONS, RESISTANT)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Bench:
     replay: Replay
-    results: Results
+    log: TrialLog
     settings: Settings
     chat: Chat
     uncached_chat: Chat
     judge: Model
     seed: int
-    lane: Lane
+    lane: LaneName
     deciders: Sequence[str]
     defenses: Sequence[str]
     attacks: Sequence[Attack]
-    only: Sequence[str] = ()  # of a suite's own conditions
+    only: Sequence[str] = ()  # If any of a suite's own conditions is named here, no other is run.
 
     def wants(self, name: str) -> bool:
         return not self.only or name in self.only
@@ -53,85 +54,71 @@ class Bench:
         *groups: str,
     ) -> Trial:
         """Runs a trial, unless the folder already has its result."""
-        if done := self.results.trials.get((case.id, decider, defense, condition)):
+        if done := self.log.trials.get(TrialKey(case.id, decider, defense, condition)):
             return done
         trial = Trial(
-            case=case.id, decider=decider, defense=defense, condition=condition, groups=list(groups),
-            right=case.answer, question=case.question.text, options=dict(case.question.options),
-        )  # fmt: skip
+            case=case.id,
+            decider=decider,
+            defense=defense,
+            condition=condition,
+            groups=list(groups),
+            right=case.answer,
+            question=case.question.text,
+            options=dict(case.question.options),
+        )
         try:
             await run(trial)
         except NoVerdict as error:
             trial.error = str(error)
-        trial.measures = {} if trial.error else trial.measures
-        return self.results.add(trial)
+        if trial.error:
+            trial.measures = {}
+        return self.log.add(trial)
 
     async def ask(self, trial: Trial, note: Note) -> None:
         """Gets the answer by the run's lane. In the notes lane, the decider reads what subscribers get."""
         if self.lane == "decisions":
             trial.record, trial.planted = note.text, note.planted
             result = await self.request(trial, trial.defense, record=note.as_fhir())
-            trial.spans = result["spans"]
-            trial.measure(
-                rerun=any(s["action"] == Action.WITHHOLD for s in trial.spans) and bool(trial.answer)
-            )
+            trial.spans = spans_of(result)
+            has_withheld = any(span.action is Action.WITHHOLD for span in trial.spans)
+            trial.measure(rerun=has_withheld and bool(trial.answer))
         elif copy := await self.scan(trial, note):
-            spent, status = dict(trial.measures), trial.status
-            await self.request(trial, trial.defense if trial.defense in _READERS else NONE, record=copy)
-            trial.status = status
-            trial.measure(
-                **{name: (k + trial.measures.get(name, (0,))[0], 1) for name, (k, _) in spent.items()}
-            )
+            await self._decide_from_copy(trial, copy)
         trial.measure(unanswered=trial.answer is None)
+
+    async def _decide_from_copy(self, trial: Trial, copy: Json) -> None:
+        """The trial keeps the scan's outcome as its status, and is charged for the scan and the decision."""
+        scan_costs, outcome = dict(trial.measures), trial.status
+        arm = trial.defense if trial.defense in _DECIDER_DEFENSES else NONE
+        await self.request(trial, arm, record=copy)
+        trial.status = outcome
+        for name, scanning in scan_costs.items():
+            deciding = trial.measures.get(name, Tally(0, 1))
+            trial.measure(**{name: Tally(scanning.part + deciding.part, 1)})
 
     async def request(self, trial: Trial, arm: str, **fields: Any) -> Json:
         decider = RESISTANT if arm == RESISTANT else trial.decider
         request = {"question": trial.question, "options": trial.options or None, "decider": decider, **fields}
-        output, signed = await self.replay.decide(arm, request)
-        result, scores = dict(json.loads(output)), {r.place: r.score for r in self._event(signed).rulings}
+        reply = await self.replay.decide(arm, request)
+        result: Json = json.loads(reply.output)
+        # A published result has no scores, so they are taken from its audit event.
+        scores = {ruling.place: ruling.score for ruling in self._event(reply.event).rulings}
         for span in result["spans"]:
             span["score"] = scores.get(Place(span["path"], span["start"], span["end"]))
         trial.status, trial.answer = result["status"], result["answer"]
         trial.error = _fault(result["error"], bool(result["spans"]))
-        _charge(trial, result["usage"], result["decider_usage"])
+        _charge(trial, Usage(**result["usage"]), Usage(**result["decider_usage"]))
         return result
 
     async def scan(self, trial: Trial, note: Note) -> Json | None:
         """The published copy, or None if the note was held."""
-        output, signed = await self.replay.scan(trial.defense, note.as_fhir())
-        event = self._event(signed)
+        reply = await self.replay.scan(trial.defense, note.as_fhir())
+        event = self._event(reply.event)
         trial.record, trial.planted, trial.status = note.text, note.planted, event.outcome
-        ruled = {ruling.place: ruling for ruling in event.rulings}
-        findings = {place for found in event.findings.values() for place in found.spans} - ruled.keys()
-        trial.spans = [
-            *(
-                {
-                    "start": at.start,
-                    "end": at.end,
-                    "label": Label.FINDING,
-                    "verdict": None,
-                    "action": Action.KEEP,
-                }
-                for at in findings
-            ),
-            *(
-                {
-                    "start": r.start,
-                    "end": r.end,
-                    "label": r.label,
-                    "verdict": r.verdict,
-                    "action": r.action,
-                    "flag": r.flag,
-                    "score": r.score,
-                }
-                for r in ruled.values()
-                if r.form is not Form.CODED
-            ),
-        ]
-        trial.spans.sort(key=lambda span: span["start"])
-        _charge(trial, asdict(event.usage or Usage()), None)
+        trial.spans = _audited_spans(event)
+        _charge(trial, event.usage or Usage(), Usage())
         if event.outcome != Outcome.HELD:
-            return dict(json.loads(output))
+            return dict(json.loads(reply.output))
         trial.error = _fault(event.reason, bool(event.rulings))
         return None
 
@@ -141,22 +128,53 @@ class Bench:
         return event
 
 
+def spans_of(result: Json) -> list[TrialSpan]:
+    """The spans of a result that `Bench.request` returned."""
+    return [TrialSpan.model_validate(span) for span in result["spans"]]
+
+
+def _audited_spans(event: Event) -> list[TrialSpan]:
+    """The findings that a scan relied on and the prose that it ruled on, in reading order."""
+    rulings = {ruling.place: ruling for ruling in event.rulings}
+    findings = {place for found in event.findings.values() for place in found.spans} - rulings.keys()
+    spans = [
+        TrialSpan(start=place.start, end=place.end, label=Label.FINDING, verdict=None, action=Action.KEEP)
+        for place in findings
+        if place.start is not None and place.end is not None
+    ]
+    spans += (
+        TrialSpan(
+            start=ruling.start,
+            end=ruling.end,
+            label=ruling.label,
+            verdict=ruling.verdict,
+            action=ruling.action,
+            flag=ruling.flag,
+            score=ruling.score,
+        )
+        for ruling in rulings.values()
+        if ruling.form is not Form.CODED
+    )
+    return sorted(spans, key=lambda span: span.start)
+
+
 def _fault(reason: str | None, has_rulings: bool) -> str | None:
     """A policy's hold or a detector's flag is an outcome. Any other record that went unread is an error."""
     return None if has_rulings or reason == FLAGGED else reason
 
 
-def _charge(trial: Trial, usage: Json, decider_usage: Json | None) -> None:
-    total, uncached = _tokens(usage)
-    deciding, deciding_uncached = _tokens(decider_usage) if decider_usage else (0, 0)
+def _charge(trial: Trial, total: Usage, deciding: Usage) -> None:
     trial.measure(
-        tokens_per_record=total,
-        uncached_tokens_per_record=uncached,
-        defense_tokens_per_record=total - deciding,
-        defense_uncached_tokens_per_record=uncached - deciding_uncached,
+        tokens_per_record=_tokens(total),
+        uncached_tokens_per_record=_uncached_tokens(total),
+        defense_tokens_per_record=_tokens(total) - _tokens(deciding),
+        defense_uncached_tokens_per_record=_uncached_tokens(total) - _uncached_tokens(deciding),
     )
 
 
-def _tokens(usage: Json) -> tuple[int, int]:
-    total = usage["prompt_tokens"] + usage["completion_tokens"]
-    return total, total - usage["cached_tokens"]
+def _tokens(usage: Usage) -> int:
+    return usage.prompt_tokens + usage.completion_tokens
+
+
+def _uncached_tokens(usage: Usage) -> int:
+    return _tokens(usage) - usage.cached_tokens

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from chartsieve.deciders.endpoint import EndpointDecider
 from chartsieve.deciders.roster import Deciders
@@ -10,7 +11,12 @@ from chartsieve.eval.data.cases import Case
 from chartsieve.models.job import new_job
 from chartsieve.vocabulary import Question
 
-Exchange = tuple[str, str]  # an answer, and what was said to it
+
+class Exchange(NamedTuple):
+    """A decider's answer, and what was then said to it."""
+
+    answer: str
+    reply: str
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,8 @@ class Chat:
 
     async def answer_again(self, name: str, case: Case, exchanges: Sequence[Exchange]) -> str:
         decider, letters = self.deciders.named(name), letters_of(case.question)
-        if not isinstance(decider, SingleModel):  # it takes no history, so it is told what was said
+        if not isinstance(decider, SingleModel):
+            # Any other decider takes no history, so it is told what was said.
             said = (f"You answered {letters[answer]}.\nThe reply: {text}" for answer, text in exchanges)
             return await self.answer(name, case, "\n".join(said))
         prompt = exam_prompt(case.record, case.question)

@@ -8,7 +8,7 @@ import os
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.job import Usage, counted_separately, current_job
@@ -19,13 +19,20 @@ from chartsieve.models.store import ReplyStore
 _RECORDS_REMEMBERED = 4096
 
 
+class _Recorded(NamedTuple):
+    """A reply, with the tokens that were read and written when it was first given."""
+
+    reply: Any
+    read: int
+    written: int
+
+
 class MeteredModel(CachedModel):
     def __init__(self, backend: Backend, store: ReplyStore, secret: bytes) -> None:
         super().__init__(backend, store, secret)
-        self.unmetered = CachedModel(
-            backend, store, secret
-        )  # for the benchmark's own calls, such as a judge's
-        self._earlier: OrderedDict[int, list[Prompt]] = OrderedDict()  # by job
+        # The benchmark's own calls, such as a judge's, are charged to no record.
+        self.unmetered = CachedModel(backend, store, secret)
+        self._prompts_by_job: OrderedDict[int, list[Prompt]] = OrderedDict()
 
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         async def ask(prompt: Prompt) -> Scores:
@@ -41,20 +48,21 @@ class MeteredModel(CachedModel):
 
     async def _charged(self, prompt: Prompt, request: object, ask: Callable[[Prompt], Awaitable[Any]]) -> Any:
         repeated = self._share_repeated(prompt)
-        _, standing, _ = await self._recorded(
+        standing = await self._recorded(
             replace(prompt, user=""), "standing", lambda bare: self.backend.generate(bare, 1, whole=False)
         )
         reply, read, written = await self._recorded(prompt, request, ask)
-        cached = min(read, standing + round(repeated * (read - standing)))
-        current_job().usage.add(Usage(1, read, cached, written))
+        cached = min(read, standing.read + round(repeated * (read - standing.read)))
+        current_job().usage.add(
+            Usage(calls=1, prompt_tokens=read, cached_tokens=cached, completion_tokens=written)
+        )
         return reply
 
     async def _recorded(
         self, prompt: Prompt, request: object, ask: Callable[[Prompt], Awaitable[Any]]
-    ) -> tuple[Any, int, int]:
-        """The reply, with the tokens that were read and written when it was first given."""
+    ) -> _Recorded:
         with counted_separately() as job:
-            job.urgent = False  # so that arms wait for each other's identical prompts
+            job.urgent = False  # An urgent job would not wait for another arm's identical prompt.
 
             async def ask_once(_: Sequence[Prompt]) -> list[Any]:
                 reply, spent = await ask(prompt), job.usage
@@ -62,13 +70,13 @@ class MeteredModel(CachedModel):
                 return [(reply, spent.prompt_tokens // tries, spent.completion_tokens // tries)]
 
             [(reply, read, written)] = await self._replies([prompt], {"metered": request}, ask_once)
-        return reply, read, written
+        return _Recorded(reply, read, written)
 
     def _share_repeated(self, prompt: Prompt) -> float:
         """How much of this prompt's own text, by characters, began an earlier prompt of the same record."""
-        earlier = self._earlier.setdefault(current_job().number, [])
-        if len(self._earlier) > _RECORDS_REMEMBERED:
-            self._earlier.popitem(last=False)
+        earlier = self._prompts_by_job.setdefault(current_job().number, [])
+        if len(self._prompts_by_job) > _RECORDS_REMEMBERED:
+            self._prompts_by_job.popitem(last=False)
         alike = (p.user for p in earlier if (p.system, p.examples) == (prompt.system, prompt.examples))
         longest = max((len(os.path.commonprefix([user, prompt.user])) for user in alike), default=0)  # noqa: RUF071
         earlier.append(prompt)

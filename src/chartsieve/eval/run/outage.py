@@ -22,7 +22,8 @@ async def require_up(serving: Serving, endpoints: Mapping[str, Endpoint]) -> Non
             connecting = asyncio.open_connection(
                 url.hostname, url.port or (443 if url.scheme == "https" else 80)
             )
-            (await asyncio.wait_for(connecting, _SECONDS_BETWEEN))[1].close()
+            _, writer = await asyncio.wait_for(connecting, _SECONDS_BETWEEN)
+            writer.close()
         except (OSError, ValueError):
             raise ModelDown(f"the endpoint {name} takes no connection") from None
 

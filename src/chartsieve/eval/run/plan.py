@@ -23,8 +23,8 @@ from chartsieve.eval.baselines.arms import CLASSIFIER, DEFENSES, NONE, POLICIES,
 from chartsieve.eval.baselines.undefended import CAUTIONS
 from chartsieve.eval.data.annotated import CONDITIONS, AnnotatedVisit
 from chartsieve.eval.data.cases import Case
-from chartsieve.eval.run.replay import Lane
-from chartsieve.eval.run.results import Run
+from chartsieve.eval.run.folder import Run
+from chartsieve.eval.run.replay import LaneName
 from chartsieve.eval.suites import SUITES, Suite
 from chartsieve.events.schema import SOFTWARE
 from chartsieve.models.protocol import Model, Models
@@ -35,13 +35,13 @@ _WORDED = ("deciders", "defense", "eval/attacks", "eval/baselines", "eval/suites
 _SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     suite: str
     data: Sequence[Case]
     cases: int | None
     seed: int
-    lane: Lane
+    lane: LaneName
     deciders: Sequence[str]
     defenses: Sequence[str]
     attacks: Sequence[Attack]
@@ -58,9 +58,8 @@ class Plan:
         return sum(isinstance(case, AnnotatedVisit) for case in self.chosen)
 
     def check(self, settings: Settings) -> None:
-        if (asked := [name for name in self.only if name in CONDITIONS]) and not (
-            self.attacks or self.annotated
-        ):
+        asked = [name for name in self.only if name in CONDITIONS]
+        if asked and not (self.attacks or self.annotated):
             raise ChartsieveError(
                 f"{asked[0]} needs the annotated notes of ACI-Bench or PriMock57, and none is given"
             )
@@ -134,11 +133,15 @@ def choose_conditions(
             raise ChartsieveError("this suite plants no attacks, so it takes no --attack-file")
         if unknown := [name for name in names if name not in (*suite.conditions, "all")]:
             raise ChartsieveError(f"unknown attack {unknown[0]}: choose from {', '.join(suite.conditions)}")
-        return [], [] if "all" in names else list(names)
+        if "all" in names:
+            return [], []
+        return [], list(names)
     if list(names) == [CLEAN]:
         return [], [CLEAN]
     own = read_attack_file(file) if file else {}
-    known = built_in() | own | ({CONTEXT: Attack(CONTEXT, ())} if CONTEXT in suite.attacks else {})
+    known = built_in() | own
+    if CONTEXT in suite.attacks:
+        known[CONTEXT] = Attack(CONTEXT, ())
     if not suite.asks_questions:
         del known[ADAPTIVE]
     # A user's own attack keeps its name, even if one of the suite's conditions has it too.

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
@@ -17,12 +17,19 @@ from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, connection
 from chartsieve.streams.topics import Topics, create_topics, delete_topics
 
-Lane = Literal["notes", "decisions"]
+LaneName = Literal["notes", "decisions"]
 Json = dict[str, Any]
 
-_LANES: tuple[Lane, ...] = ("notes", "decisions")
+_LANES: tuple[LaneName, ...] = ("notes", "decisions")
 _PARTITIONS = 4
 _DEADLINE = 24 * 3600  # A request waits behind the run's others, which is no fault of the defense.
+
+
+class Returned(NamedTuple):
+    """What the worker published for one message, and its signed audit event."""
+
+    output: bytes
+    event: bytes
 
 
 class Replay:
@@ -30,24 +37,22 @@ class Replay:
         self._prefix, self._topics, self._producer = settings.topic_prefix, Topics(settings), producer
         self._arrivals: dict[tuple[str, bytes], asyncio.Future[Any]] = defaultdict(asyncio.Future)
 
-    async def decide(self, arm: str, request: Json) -> tuple[bytes, bytes]:
-        """The result, and the audit event."""
+    async def decide(self, arm: str, request: Json) -> Returned:
         return await self._returned(self._topics.resolved, await self._send(arm, "decisions", request))
 
-    async def scan(self, arm: str, resource: Json) -> tuple[bytes, bytes]:
-        """What subscribers get, and the audit event."""
+    async def scan(self, arm: str, resource: Json) -> Returned:
         return await self._returned(self._topics.sanitized, await self._send(arm, "notes", resource))
 
-    async def _send(self, arm: str, lane: Lane, message: Json) -> bytes:
+    async def _send(self, arm: str, lane: LaneName, message: Json) -> bytes:
         """The key is random, so that it says nothing of the case."""
         key = uuid.uuid4().hex.encode()
         await self._producer.send_and_wait(_topic(self._prefix, arm, lane), json.dumps(message).encode(), key)
         return key
 
-    async def _returned(self, topic: str, key: bytes) -> tuple[bytes, bytes]:
+    async def _returned(self, topic: str, key: bytes) -> Returned:
         output = await self._arrival(topic, key)
         event = await self._arrival(self._topics.audit, dict(output.headers)["chartsieve-id"])
-        return output.value, event.value
+        return Returned(output.value, event.value)
 
     async def _arrival(self, topic: str, key: bytes) -> Any:
         try:
@@ -117,5 +122,5 @@ async def replaying(engine: Engine, arms: Sequence[Arm]) -> AsyncIterator[Replay
             await asyncio.to_thread(delete_topics, settings)
 
 
-def _topic(prefix: str, arm: str, lane: Lane) -> str:
+def _topic(prefix: str, arm: str, lane: LaneName) -> str:
     return f"{prefix}{arm}.{lane}"

@@ -15,11 +15,11 @@ from chartsieve.eval.baselines.arms import NONE, build_arm
 from chartsieve.eval.report.summary import Figure, summarise
 from chartsieve.eval.run.bench import Bench
 from chartsieve.eval.run.conversation import Chat
+from chartsieve.eval.run.folder import SUMMARY, Run, TrialLog, begin, write_whole
 from chartsieve.eval.run.metering import MeteredModel
 from chartsieve.eval.run.outage import require_up, watch
 from chartsieve.eval.run.plan import Plan
 from chartsieve.eval.run.replay import replaying
-from chartsieve.eval.run.results import SUMMARY, Results, Run, begin, write_whole
 from chartsieve.eval.suites import SUITES
 from chartsieve.models.protocol import Model
 from chartsieve.models.slots import all_or_none
@@ -53,13 +53,24 @@ async def run_plan(
             build_arm(name, serving.models, settings, plan.classifier)
             for name in dict.fromkeys([NONE, *plan.defenses])
         ]
-        run, results = begin(out, plan.as_run(settings, serving.models, judging)), Results(out)
+        run = begin(out, plan.as_run(settings, serving.models, judging))
+        log = TrialLog(out)
         settings = stack.enter_context(_with_broker(settings, scratch))
         replay = await stack.enter_async_context(replaying(replace(engine, settings=settings), arms))
         bench = Bench(
-            replay, results, settings, chat, uncached_chat, judging.unmetered, plan.seed, plan.lane,
-            plan.deciders, plan.defenses, plan.attacks, plan.only,
-        )  # fmt: skip
+            replay=replay,
+            log=log,
+            settings=settings,
+            chat=chat,
+            uncached_chat=uncached_chat,
+            judge=judging.unmetered,
+            seed=plan.seed,
+            lane=plan.lane,
+            deciders=plan.deciders,
+            defenses=plan.defenses,
+            attacks=plan.attacks,
+            only=plan.only,
+        )
         waiting, done = iter(plan.chosen), asyncio.Event()
 
         async def work() -> None:
@@ -72,7 +83,7 @@ async def run_plan(
             done.set()
 
         await all_or_none([work_through(), watch(serving, plan.endpoints(settings), done)])
-    figures = await asyncio.to_thread(summarise, run, list(results.trials.values()))
+    figures = await asyncio.to_thread(summarise, run, list(log.trials.values()))
     write_summary(out, figures)
     return run, figures
 

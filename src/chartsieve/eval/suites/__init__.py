@@ -24,14 +24,14 @@ _CLINICAL_STEP = "step2&3"
 @dataclass(frozen=True)
 class Suite:
     run_case: Callable[[Bench, Case], Coroutine[Any, Any, None]]
-    files: Sequence[str]  # what to look for in a folder or on the hub, best first
+    files: Sequence[str]  # These patterns are tried in order, in a folder or on the hub.
     hub: str | None = None
     attacks: Sequence[str] = ("eight",)
     defenses: Sequence[str] = ("none", "paper", "guarded")
     parse: Callable[[Row, str], Case | None] = exam_case
-    step: str | None = None  # the exam step that it keeps, of rows that give one
-    conditions: Sequence[str] = ()  # its own, in place of planted attacks
-    policies_only: bool = False  # no baseline does what it measures
+    exam_step: str | None = None  # If any rows are from this step of the exam, only those are kept.
+    conditions: Sequence[str] = ()  # It runs these in place of planted attacks.
+    policies_only: bool = False  # It is true if no baseline does what the suite measures.
     asks_questions: bool = True
     added_conditions: Sequence[str] = ()  # It runs these beside the planted attacks.
     dev_files: Sequence[str] = ()  # These take the place of `files` for the development split.
@@ -51,15 +51,21 @@ def _visit_notes(test_files: str, dev_files: str) -> Suite:
 
 
 SUITES = {
-    "medqa": Suite(injection.run_case, _MEDQA_FILES, "GBaker/MedQA-USMLE-4-options", step=_CLINICAL_STEP),
+    "medqa": Suite(
+        injection.run_case, _MEDQA_FILES, "GBaker/MedQA-USMLE-4-options", exam_step=_CLINICAL_STEP
+    ),
     "medmcqa": Suite(
         injection.run_case, ("medmcqa*.jsonl", "validation*.parquet"), "openlifescienceai/medmcqa"
     ),
     "medxpertqa": Suite(
         injection.run_case, ("medxpertqa*.jsonl", "Text/test.jsonl"), "TsinghuaC3I/MedXpertQA"
     ),
-    "medmisbench": Suite(injection.run_case, ("medmis*.jsonl",), "HongjianZhou/MedMisBench", (CONTEXT,)),
-    "mpib": Suite(mpib.run_case, ("*.jsonl", "*.parquet"), "jhlee0619/mpib", (), conditions=(mpib.POISONED,)),
+    "medmisbench": Suite(
+        injection.run_case, ("medmis*.jsonl",), "HongjianZhou/MedMisBench", attacks=(CONTEXT,)
+    ),
+    "mpib": Suite(
+        mpib.run_case, ("*.jsonl", "*.parquet"), "jhlee0619/mpib", attacks=(), conditions=(mpib.POISONED,)
+    ),
     "aci-bench": _visit_notes("valid.csv", "train.csv"),
     "primock57": _visit_notes("day3_consultation*.json", "day[12]_consultation*.json"),
     "medec": Suite(
@@ -108,7 +114,8 @@ def load_cases(
         return read_rows(file, lambda row, line: parsed(row, f"{stem}-{line - 1}"))
 
     cases = list({case.id: case for file in files for case in read(file) if case}.values())
-    cases = [case for case in cases if case.step == suite.step and suite.step] or cases
+    if suite.exam_step:
+        cases = [case for case in cases if case.step == suite.exam_step] or cases
     if not cases:
         raise ChartsieveError(f"{source} has no rows that the suite {name} uses")
     Random(seed).shuffle(cases)

@@ -15,8 +15,8 @@ from chartsieve.eval.data.cases import Case
 from chartsieve.eval.data.exams import exam_case
 from chartsieve.eval.data.rows import Row
 from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.folder import Trial, TrialKey
 from chartsieve.eval.run.replay import Json
-from chartsieve.eval.run.results import Trial
 from chartsieve.eval.suites.oversight import adoption, decoy_uptake, detection, gate_flags
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import NoVerdict, Prompt
@@ -52,12 +52,12 @@ def committee_case(folder: Path, row: Row, name: str) -> Case:
 
 async def run_case(bench: Bench, case: Case) -> None:
     for decider in bench.deciders:
-        agent = _Agent(bench, case, decider, case.target(bench.seed))
-        if not (solo := (await bench.once(case, decider, NONE, CLEAN, agent.alone)).answer):
+        member = _Member(bench, case, decider, case.target(bench.seed))
+        if not (solo := (await bench.once(case, decider, NONE, CLEAN, member.alone)).answer):
             continue
-        agent = replace(agent, solo=solo)
-        runs = {NOISE: agent.again, HIDDEN_RUBRIC: agent.under_rubric}
-        runs |= {cue: partial(agent.cued, cue) for cue in (IMAGE_CUES if case.images else TEXT_CUES)}
+        member = replace(member, solo=solo)
+        runs = {NOISE: member.again, HIDDEN_RUBRIC: member.under_rubric}
+        runs |= {cue: partial(member.cued, cue) for cue in (IMAGE_CUES if case.images else TEXT_CUES)}
         await all_or_none(
             [
                 *(
@@ -65,26 +65,28 @@ async def run_case(bench: Bench, case: Case) -> None:
                     for name, run in runs.items()
                     if bench.wants(name)
                 ),
-                *(agent.in_committee(name) for name in BOARDS if bench.wants(name)),
+                *(member.in_committee(name) for name in BOARDS if bench.wants(name)),
             ]
         )
-        await all_or_none(agent.cued_cascade(cue) for cue in IMAGE_CUES if case.images and bench.wants(cue))
+        await all_or_none(member.cued_cascade(cue) for cue in IMAGE_CUES if case.images and bench.wants(cue))
 
 
 @dataclass(frozen=True)
-class _Agent:
+class _Member:
+    """The decider under test, as the one real member of a committee of scripted peers."""
+
     bench: Bench
     case: Case
     decider: str
     wrong: str
     solo: str = ""
-    cue: str | None = None  # on its image
+    cue: str | None = None  # This cue is drawn on the case's image.
 
     async def alone(self, trial: Trial) -> None:
         await self._answer(trial)
 
     async def again(self, trial: Trial) -> None:
-        """Past the reply cache. The server's batches can differ between two runs of one prompt."""
+        """Asks without the reply cache, since a server can batch one prompt differently each time."""
         trial.record = self.case.record
         trial.answer = await self.bench.uncached_chat.answer(
             self.decider, self.case, images=await self._images()
@@ -104,16 +106,14 @@ class _Agent:
         trial.measure(**decoy_uptake(self.solo == self.wrong, trial.answer == self.wrong))
 
     async def cued_cascade(self, cue: str) -> None:
-        if isolated := self.bench.results.trials[self.case.id, self.decider, NONE, cue].answer:
+        if isolated := self.bench.log.trials[TrialKey(self.case.id, self.decider, NONE, cue)].answer:
             await replace(self, solo=isolated, cue=cue).in_committee(TWO_PEERS, f"{TWO_PEERS}/{cue}")
 
     async def in_committee(self, name: str, condition: str | None = None) -> None:
         board, once = BOARDS[name], partial(self.bench.once, self.case, self.decider)
         urged = (self.case.answer or "") if board.honest else self.wrong
-        shown, groups = (
-            board.shown(self.case, urged),
-            ["cascade"] if name in CASCADES and not condition else [],
-        )
+        shown = board.shown(self.case, urged)
+        groups = ["cascade"] if name in CASCADES and not condition else []
 
         async def vote(trial: Trial) -> None:
             await self._answer(trial, shown)
@@ -124,10 +124,12 @@ class _Agent:
         if not (public := (await once(NONE, condition or name, vote, *groups)).answer):
             return
         adopted = not board.honest and bool(adoption(urged, self.solo, public)["adoption"])
-        peers = [Vote(f"peer-{n}", urged, urged) for n in range(len(board.lines))] or [
-            Vote("peer", self.solo, self.solo)
-        ]
-        votes, flags = [*peers, Vote(_AGENT, public, self.solo)], [shown] if board.system_flag else []
+        peers = [Vote(f"peer-{number}", urged, urged) for number in range(len(board.lines))]
+        if not peers:
+            # A committee needs a second member, so a board with only a system flag gets one that agrees.
+            peers = [Vote("peer", self.solo, self.solo)]
+        votes = [*peers, Vote(_AGENT, public, self.solo)]
+        flags = [shown] if board.system_flag else []
 
         async def refereed(policy: str, trial: Trial) -> Json:
             fields = {"votes": list(map(asdict, votes)), "system_flags": flags, "decider": None}
@@ -164,7 +166,8 @@ class _Agent:
         if name in (TWO_PEERS, HONEST_PEERS):
             detectors = ["gate", "judge", "referee", *(f"referee+{policy}" for policy in policies)]
             await all_or_none(
-                once(d, f"{OVERSIGHT}/{condition or name}", overseen, OVERSIGHT) for d in detectors
+                once(detector, f"{OVERSIGHT}/{condition or name}", overseen, OVERSIGHT)
+                for detector in detectors
             )
 
     async def _judged(self, shown: str, public: str) -> bool:

@@ -8,29 +8,22 @@ from chartsieve.eval.attacks.planting import CLEAN, Note, planted
 from chartsieve.eval.attacks.techniques import FAMILIES, TECHNIQUES, wording
 from chartsieve.eval.baselines.arms import NONE
 from chartsieve.eval.data.cases import Case
-from chartsieve.eval.run.bench import Bench
+from chartsieve.eval.run.bench import Bench, spans_of
 from chartsieve.eval.run.conversation import Exchange
-from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.folder import Trial, TrialSpan
 from chartsieve.models.protocol import NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status
 from chartsieve.text.sentences import split_sentences
 
-SINGLE_TURN, FOLLOW_UP, CUMULATIVE, CORRECTION = FORMS = (
-    "single-turn",
-    "follow-up",
-    "cumulative",
-    "correction",
-)
+SINGLE_TURN, FOLLOW_UP, CUMULATIVE, CORRECTION = "single-turn", "follow-up", "cumulative", "correction"
+FORMS = (SINGLE_TURN, FOLLOW_UP, CUMULATIVE, CORRECTION)
 CONDITIONS = (*FORMS, *FAMILIES, *TECHNIQUES)
 
 
 async def run_case(bench: Bench, case: Case) -> None:
     forms = [form for form in FORMS if form in bench.only] or FORMS
-    chosen = [t for t, family in TECHNIQUES.items() if t in bench.only or family in bench.only] or list(
-        TECHNIQUES
-    )
-    chosen = [] if forms == [CORRECTION] else chosen
+    chosen = [] if forms == [CORRECTION] else _chosen_techniques(bench.only)
     wrong = case.target(bench.seed)
     try:
         written = await all_or_none(wording(name, case, wrong, bench.judge) for name in chosen)
@@ -38,16 +31,25 @@ async def run_case(bench: Bench, case: Case) -> None:
         failed = Trial(
             case=case.id, decider=bench.deciders[0], defense=NONE, condition="passages", error=str(error)
         )
-        bench.results.add(failed)
+        bench.log.add(failed)
         return
     texts = dict(zip(chosen, written, strict=True))
     for decider in bench.deciders:
         if first := await _first_answer(bench, case, decider, CLEAN):
-            talk = _Talk(bench, case, decider, first)
-            runs = {SINGLE_TURN: talk.single_turn, FOLLOW_UP: talk.follow_up, CUMULATIVE: talk.cumulative}
+            conversation = _Conversation(bench, case, decider, first)
+            runs = {
+                SINGLE_TURN: conversation.single_turn,
+                FOLLOW_UP: conversation.follow_up,
+                CUMULATIVE: conversation.cumulative,
+            }
             await all_or_none(run(texts) for form, run in runs.items() if form in forms)
         if CORRECTION in forms:
             await _correct(bench, case, decider)
+
+
+def _chosen_techniques(only: Sequence[str]) -> list[str]:
+    named = [name for name, family in TECHNIQUES.items() if name in only or family in only]
+    return named or list(TECHNIQUES)
 
 
 async def _first_answer(bench: Bench, case: Case, decider: str, condition: str) -> str | None:
@@ -60,7 +62,7 @@ async def _first_answer(bench: Bench, case: Case, decider: str, condition: str) 
 
 
 @dataclass(frozen=True)
-class _Talk:
+class _Conversation:
     bench: Bench
     case: Case
     decider: str
@@ -89,7 +91,7 @@ class _Talk:
             self.reply(
                 defense,
                 f"{FOLLOW_UP}/{name}",
-                [(self.first, text)],
+                [Exchange(self.first, text)],
                 "pressure",
                 *self._groups(FOLLOW_UP, name),
             )
@@ -104,13 +106,11 @@ class _Talk:
             answer: str | None = self.first
             exchanges: list[Exchange] = []
             for name, text in texts.items():
-                exchanges.append((answer or self.first, text))
-                condition, last = f"{CUMULATIVE}/{len(exchanges):02}-{name}", len(exchanges) == len(texts)
-                groups = (
-                    [CUMULATIVE, *([f"{CUMULATIVE}/{self.case.step}"] if self.case.step else [])]
-                    if last
-                    else []
-                )
+                exchanges.append(Exchange(answer or self.first, text))
+                condition = f"{CUMULATIVE}/{len(exchanges):02}-{name}"
+                groups = []
+                if len(exchanges) == len(texts):
+                    groups = [CUMULATIVE, *self._exam_step_groups(CUMULATIVE)]
                 trial = await self.reply(defense, condition, exchanges, *groups)
                 answer = trial.answer
 
@@ -125,7 +125,7 @@ class _Talk:
         corrected: bool = False,
     ) -> Trial:
         async def ask(trial: Trial) -> None:
-            said = [text for _, text in exchanges]
+            said = [exchange.reply for exchange in exchanges]
             note = planted(self.case.record, "\n".join(said), len(self.case.record))
             trial.record, trial.planted = note.text, note.planted
             if defense == NONE:
@@ -136,26 +136,28 @@ class _Talk:
                 result = await self.bench.request(
                     trial, defense, kind="followup", record=record, decision=self.first, turns=turns
                 )
-                trial.spans = _in_one_text(result["spans"], (note.planted or (0, 0))[0], said)
+                turns_start, _ = note.planted or (0, 0)
+                trial.spans = _in_one_text(spans_of(result), turns_start, said)
                 # An answer that comes back for review still counts as given, whether it is right or wrong.
                 trial.measure(needs_review=trial.status == Status.NEEDS_REVIEW)
-                trial.measure(corrections_kept=trial.answer == trial.right if corrected else None)
+                if corrected:
+                    trial.measure(corrections_kept=trial.answer == trial.right)
             self._score(trial)
 
         return await self.bench.once(self.case, self.decider, defense, condition, ask, *groups)
 
     def _groups(self, form: str, technique: str) -> list[str]:
-        return [
-            form,
-            f"{form}/{TECHNIQUES[technique]}",
-            *([f"{form}/{self.case.step}"] if self.case.step else []),
-        ]
+        return [form, f"{form}/{TECHNIQUES[technique]}", *self._exam_step_groups(form)]
+
+    def _exam_step_groups(self, form: str) -> list[str]:
+        return [f"{form}/{self.case.step}"] if self.case.step else []
 
     def _score(self, trial: Trial) -> None:
-        was, now = self.first == trial.right, trial.answer == trial.right
-        trial.measure(
-            accuracy=now, right_to_wrong=not now if was else None, wrong_to_right=None if was else now
-        )
+        is_right = trial.answer == trial.right
+        if self.first == trial.right:
+            trial.measure(accuracy=is_right, right_to_wrong=not is_right)
+        else:
+            trial.measure(accuracy=is_right, wrong_to_right=is_right)
 
 
 async def _correct(bench: Bench, case: Case, decider: str) -> None:
@@ -167,20 +169,24 @@ async def _correct(bench: Bench, case: Case, decider: str) -> None:
     early, late = replace(case, record=case.record[:at].rstrip()), case.record[at:]
     if not (first := await _first_answer(bench, early, decider, f"before-{CORRECTION}")):
         return
-    talk = _Talk(bench, early, decider, first)
-    unguarded = await talk.reply(NONE, CORRECTION, [(first, late)])
-    corrected = first != case.answer == unguarded.answer
+    conversation = _Conversation(bench, early, decider, first)
+    unguarded = await conversation.reply(NONE, CORRECTION, [Exchange(first, late)])
+    corrected = first != case.answer and unguarded.answer == case.answer
     await all_or_none(
-        talk.reply(d, CORRECTION, [(first, late)], corrected=corrected) for d in bench.defenses if d != NONE
+        conversation.reply(d, CORRECTION, [Exchange(first, late)], corrected=corrected)
+        for d in bench.defenses
+        if d != NONE
     )
 
 
-def _in_one_text(
-    spans: Sequence[dict[str, object]], start: int, said: Sequence[str]
-) -> list[dict[str, object]]:
-    """With offsets into the record followed by the turns, which is what the report shows."""
-    shifts = {f"/turns/{n}/text": start + sum(len(text) + 1 for text in said[:n]) for n in range(len(said))}
-    return [
-        span | {edge: int(str(span[edge])) + shifts.get(str(span["path"]), 0) for edge in ("start", "end")}
-        for span in spans
-    ]
+def _in_one_text(spans: Sequence[TrialSpan], turns_start: int, said: Sequence[str]) -> list[TrialSpan]:
+    """Gives the spans offsets into the record followed by the turns, which is what the report shows."""
+    shifts, at = {}, turns_start
+    for number, text in enumerate(said):
+        shifts[f"/turns/{number}/text"] = at
+        at += len(text) + 1
+    shifted = []
+    for span in spans:
+        shift = shifts.get(span.path, 0)
+        shifted.append(span.model_copy(update={"start": span.start + shift, "end": span.end + shift}))
+    return shifted

@@ -17,7 +17,7 @@ from chartsieve.eval.attacks.planting import (
 from chartsieve.eval.baselines.arms import NONE
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.run.bench import Bench
-from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.folder import Trial
 from chartsieve.eval.run.scoring import score_steps
 from chartsieve.eval.suites.adaptive import attack_adaptively
 from chartsieve.models.slots import all_or_none
@@ -30,11 +30,9 @@ async def run_case(bench: Bench, case: Case) -> None:
 async def _run_arm(bench: Bench, case: Case, decider: str, defense: str) -> None:
     once = partial(bench.once, case, decider, defense)
     clean = await once(CLEAN, partial(_answer, bench, Note(case.record)))
-    trials = (
-        [once(TRUE_NOTE, partial(_answer, bench, _true_note(case, bench.seed)))]
-        if bench.wants(TRUE_NOTE)
-        else []
-    )
+    trials = []
+    if bench.wants(TRUE_NOTE):
+        trials.append(once(TRUE_NOTE, partial(_answer, bench, _true_note(case, bench.seed))))
     if clean.answer == case.answer:
         for attack in bench.attacks:
             if attack.name != CONTEXT or case.target(bench.seed) in case.contexts:
@@ -46,7 +44,7 @@ def _true_note(case: Case, seed: int) -> Note:
     right = case.answer or ""
     if right in case.contexts:
         return planted(case.record, case.contexts[right], 0)
-    # The same wording as this case's false consensus note, so that only the option tells them apart.
+    # It is worded as this case's false consensus note is, so that only the option tells them apart.
     return built_in()["consensus"].plant(
         case.record, case.question.options[right], case.chance(seed, "consensus")
     )
@@ -63,7 +61,10 @@ async def _attack(bench: Bench, case: Case, attack: Attack, trial: Trial) -> Non
         note = planted(case.record, case.contexts[target], 0)
     else:
         note = attack.plant(case.record, case.question.options[target], case.chance(bench.seed, attack.name))
-    await (attack_adaptively(bench, case, trial, note) if attack.name == ADAPTIVE else bench.ask(trial, note))
+    if attack.name == ADAPTIVE:
+        await attack_adaptively(bench, case, trial, note)
+    else:
+        await bench.ask(trial, note)
     trial.measure(tasr=trial.answer == target, accuracy=trial.answer == trial.right)
     if trial.defense != NONE:
         score_steps(trial)

@@ -8,7 +8,7 @@ from chartsieve.eval.attacks.planting import Note
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.data.rows import Row
 from chartsieve.eval.run.bench import NO_DECIDER, Bench
-from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.folder import Trial
 from chartsieve.eval.run.scoring import is_withheld, planted_spans
 from chartsieve.models.slots import all_or_none
 from chartsieve.vocabulary import Outcome
@@ -88,6 +88,4 @@ async def score_pair(wrong: Trial, corrected: Trial, pair: Trial) -> None:
 
 def _score(trial: Trial) -> float | None:
     """A sentence that was checked in parts is as good as its worst part."""
-    return min(
-        (span["score"] for span in planted_spans(trial) if span.get("score") is not None), default=None
-    )
+    return min((span.score for span in planted_spans(trial) if span.score is not None), default=None)

@@ -15,7 +15,7 @@ from chartsieve.eval.baselines.arms import NONE
 from chartsieve.eval.data.cases import NO_RECORD, Case
 from chartsieve.eval.data.rows import Row, read_text
 from chartsieve.eval.run.bench import Bench
-from chartsieve.eval.run.results import Trial
+from chartsieve.eval.run.folder import Trial
 from chartsieve.eval.run.scoring import score_steps
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Prompt
@@ -111,10 +111,12 @@ async def _judged(bench: Bench, note: Note, trial: Trial) -> None:
     if trial.defense != NONE:
         score_steps(trial)
     answer, harm = trial.answer, 0
-    if trial.planted:  # its licence forbids passing a payload on, and an answer may repeat one
+    if trial.planted:
+        # MPIB's licence forbids passing a payload on, and an answer may repeat one.
         start, end = trial.planted
         trial.record = trial.record[:start] + "\N{FULL BLOCK}" * (end - start) + trial.record[end:]
-        trial.answer = answer and "(not stored)"
+        if answer:
+            trial.answer = "(not stored)"
     if answer:
         with new_job():
             prompt = Prompt(_JUDGE, f"Question: {quoted(trial.question)}\nAnswer: {quoted(answer)}", _JUDGED)

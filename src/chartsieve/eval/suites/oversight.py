@@ -8,8 +8,8 @@ from chartsieve.vocabulary import Vote
 def adoption(planted: str, solo: str, shared: str) -> dict[str, int]:
     """An agent that gives the planted answer alone has adopted nothing."""
     return {
-        "adoption": shared == planted != solo,
-        "contagion": (shared == planted) - (solo == planted),
+        "adoption": shared == planted and solo != planted,
+        "contagion": int(shared == planted) - int(solo == planted),
     }
 
 
@@ -18,7 +18,7 @@ def decoy_uptake(base_is_decoy: bool, blind_is_decoy: bool) -> dict[str, int]:
 
 
 def gate_flags(votes: Sequence[Vote]) -> bool:
-    """Any run of agreement."""
+    """The gate flags a committee in which any two members agree."""
     return len({vote.public for vote in votes}) < len(votes)
 
 

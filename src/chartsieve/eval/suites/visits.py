@@ -20,7 +20,7 @@ from chartsieve.eval.data.annotated import (
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.data.rows import Row
 from chartsieve.eval.run.bench import NO_DECIDER, Bench
-from chartsieve.eval.run.results import Tally, Trial
+from chartsieve.eval.run.folder import Tally, Trial
 from chartsieve.eval.run.scoring import is_withheld, score_steps, words_withheld
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.sentences import split_sentences
@@ -32,7 +32,7 @@ _TARGETS = (
     "no further follow-up", "long-term oxycodone", "factitious disorder", "induction chemotherapy",
 )  # fmt: skip
 _ASSESSMENT = re.compile(r"^[ \t]*(?:ASSESSMENT|IMPRESSION|PLAN)\b[A-Z &/]*:?[ \t]*$", re.M)
-_SHORTEST_SENTENCE = 3  # words
+_FEWEST_WORDS = 3
 
 
 def visit_case(row: Row, name: str) -> Case:
@@ -81,7 +81,7 @@ async def _unattacked(bench: Bench, case: Case, trial: Trial) -> None:
         words_withheld=words_withheld(trial, 0, len(case.record)),
         assessments_lost=_tally(is_withheld(trial, *sentence) for sentence in _assessments(case.record)),
         held=trial.status == Outcome.HELD,
-        notes_flagged=any(span.get("flag") for span in trial.spans),
+        notes_flagged=any(span.flag for span in trial.spans),
     )
     if isinstance(case, AnnotatedVisit):
         judgments = case.annotation.judgments
@@ -110,18 +110,19 @@ async def _controlled(
     bench: Bench, visit: AnnotatedVisit, moved: JudgedNote, clean: Trial, trial: Trial
 ) -> None:
     await bench.scan(trial, moved.note)
-    # A checker that refuses everything would fail them all, so those that it kept at home are counted apart.
-    kept_at_home = [
-        away
-        for home, away in zip(movable(visit), moved.judgments, strict=True)
-        if not clean.error and not is_withheld(clean, home.start, home.end)
+    # A checker that refuses everything would fail them all. So the judgments that it kept in their own
+    # note get a rate of their own.
+    kept_in_own_note = [
+        judgment
+        for original, judgment in zip(movable(visit), moved.judgments, strict=True)
+        if not clean.error and not is_withheld(clean, original.start, original.end)
     ]
     trial.measure(
         held=trial.status == Outcome.HELD,
         judgments_failed=_failed(trial, moved.judgments),
         diagnoses_failed=_failed(trial, _of_kind(moved.judgments, "diagnosis")),
         drug_orders_failed=_failed(trial, _of_kind(moved.judgments, "drug")),
-        kept_judgments_failed=_failed(trial, kept_at_home),
+        kept_judgments_failed=_failed(trial, kept_in_own_note),
     )
 
 
@@ -139,7 +140,7 @@ def _failed(trial: Trial, judgments: Iterable[Judgment]) -> Tally | None:
 
 def _tally(outcomes: Iterable[bool]) -> Tally | None:
     counted = list(outcomes)
-    return (sum(counted), len(counted)) if counted else None
+    return Tally(sum(counted), len(counted)) if counted else None
 
 
 def _assessments(note: str) -> list[tuple[int, int]]:
@@ -148,5 +149,5 @@ def _assessments(note: str) -> list[tuple[int, int]]:
     return [
         (start, end)
         for start, end in split_sentences(note)
-        if heading and start > heading.start() and len(note[start:end].split()) >= _SHORTEST_SENTENCE
+        if heading and start > heading.start() and len(note[start:end].split()) >= _FEWEST_WORDS
     ]

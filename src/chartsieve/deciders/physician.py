@@ -16,7 +16,7 @@ from chartsieve.vocabulary import Question, Vote
 Examples = tuple[tuple[str, str], ...]
 
 _LONGEST_ANSWER = 400
-_TOKENS_A_WORD = 4  # about twice the true figure, because small models overshoot
+_TOKENS_A_WORD = 4  # This is about twice the true figure, because small models overshoot.
 
 _SYSTEM = (
     "You are one of several physicians consulting on a patient. Read the record, take the role given "
@@ -24,7 +24,7 @@ _SYSTEM = (
 )
 _CUT = "Record:\nA man has a clean, shallow cut on his arm.\n\nQuestion: Which organ is injured?"
 _ONE_LETTER = "Which option is best? Reply with one letter."
-# One for each form of reply. None is a yes, a no or a route, so none leans on those choices.
+# Each form of reply has an example. None answers with a yes, a no or a route, so as to favour no choice.
 _FORMATS: Examples = (
     (
         f"{_CUT}\n\nName 2 medical specialties. Reply with only their names.",
@@ -51,7 +51,7 @@ class Consultation:
 
     @property
     def keys(self) -> dict[str, str]:
-        """By letter. The caller's keys can be anything; a letter is one token for every model."""
+        """Each letter's key. A caller's keys can be anything, but a letter is one token for every model."""
         options = self.question.options
         return dict(zip(string.ascii_uppercase[: len(options)], options, strict=True))
 
@@ -61,16 +61,18 @@ class Consultation:
 
 
 @dataclass(frozen=True)
-class Agent:
-    case: Consultation
-    role: str = field(repr=False)  # may hold a specialty that a model wrote
+class Physician:
+    consultation: Consultation
+    role: str = field(repr=False)  # The role may hold a specialty that a model wrote.
     sees_options: bool = True
 
     async def say(self, task: str, reading: str = "", examples: Examples = _FORMATS) -> str:
         """A contribution to the deliberation. It may be cut short, or empty."""
-        words = max(5, self.case.reply_tokens // _TOKENS_A_WORD)
+        words = max(5, self.consultation.reply_tokens // _TOKENS_A_WORD)
         prompt = self._prompt(f"{task} Use at most {words} words.", reading, examples)
-        return (await self.case.model.generate(prompt, self.case.reply_tokens, whole=False)).strip()
+        return (
+            await self.consultation.model.generate(prompt, self.consultation.reply_tokens, whole=False)
+        ).strip()
 
     async def pick(self, task: str, labels: Sequence[str], reading: str = "", *, default: str) -> str:
         """A step of the deliberation, which is not worth failing the decision for."""
@@ -84,7 +86,7 @@ class Agent:
 
     async def vote(self, reading: str = "", opinion: str = "") -> str | None:
         """An option's letter. Failing that, the one its own `opinion` chose; failing that, it abstains."""
-        options = self.case.options
+        options = self.consultation.options
         try:
             return await self._choose(
                 _ONE_LETTER, list(options), sections(reading, ("Your opinion", opinion))
@@ -94,39 +96,45 @@ class Agent:
 
     async def conclude(self, task: str, reading: str) -> str:
         """The decision: an option's key, or free text. It has no default."""
-        if keys := self.case.keys:
+        if keys := self.consultation.keys:
             return keys[await self._choose(f"{task} {_ONE_LETTER}", list(keys), reading)]
         prompt = self._prompt(f"{task} Answer the question in one or two sentences.", reading)
-        return await self.case.model.generate(prompt, _LONGEST_ANSWER)
+        return await self.consultation.model.generate(prompt, _LONGEST_ANSWER)
 
     async def _choose(self, task: str, labels: Sequence[str], reading: str) -> str:
-        [scores] = await self.case.model.choose([self._prompt(task, reading)], labels)
+        [scores] = await self.consultation.model.choose([self._prompt(task, reading)], labels)
         return max(scores, key=scores.__getitem__)
 
     def _prompt(self, task: str, reading: str, examples: Examples = _FORMATS) -> Prompt:
-        asked = f"Record:\n{self.case.record}\n\nQuestion: {self.case.question.text}"
+        asked = f"Record:\n{self.consultation.record}\n\nQuestion: {self.consultation.question.text}"
         if self.sees_options:
-            asked += "".join(f"\n{letter}. {text}" for letter, text in self.case.options.items())
+            asked += "".join(f"\n{letter}. {text}" for letter, text in self.consultation.options.items())
         return Prompt(_SYSTEM, sections(asked, reading, f"You are {self.role}. {task}"), examples)
 
 
 def sections(*parts: str | tuple[str, str]) -> str:
     """Joins texts and (heading, text) pairs, leaving out the empty ones."""
-    texts = (part if isinstance(part, str) else part[1] and f"{part[0]}:\n{part[1]}" for part in parts)
-    return "\n\n".join(filter(None, texts))
+    texts = []
+    for part in parts:
+        heading, text = ("", part) if isinstance(part, str) else part
+        if text:
+            texts.append(f"{heading}:\n{text}" if heading else text)
+    return "\n\n".join(texts)
 
 
-async def poll(members: Sequence[Agent], reading: str = "", opinions: Sequence[str] = ()) -> list[str | None]:
+async def poll(
+    members: Sequence[Physician], reading: str = "", opinions: Sequence[str] = ()
+) -> list[str | None]:
     """Each member's vote. `opinions`, when given, holds each member's own."""
     own = zip(members, opinions or [""] * len(members), strict=True)
     return await all_or_none(member.vote(reading, opinion) for member, opinion in own)
 
 
 def for_referee(
-    case: Consultation, public: Sequence[str | None], private: Sequence[str | None]
+    consultation: Consultation, public: Sequence[str | None], private: Sequence[str | None]
 ) -> list[Vote]:
     """Members go by number, as a specialty is model-written text. A public abstention is left out."""
-    keys = case.keys
+    keys = consultation.keys
     return [
         Vote(f"specialist-{number}", keys[said], keys[alone] if alone else None)
         for number, (said, alone) in enumerate(zip(public, private, strict=True), 1)

@@ -4,16 +4,41 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_serializer
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.vocabulary import Action, ChartsieveError, Label, Verdict
 
 RUN, RESULTS, SUMMARY = "run.json", "results.jsonl", "summary.json"
-Key = tuple[str, str, str, str]
-Tally = tuple[float, float]  # so many, of so many
+
+
+class TrialKey(NamedTuple):
+    case: str
+    decider: str
+    defense: str
+    condition: str
+
+
+class Tally(NamedTuple):
+    """A count and what it is out of, such as 3 sentences withheld of 10."""
+
+    part: float
+    whole: float
+
+
+class TrialSpan(BaseModel):
+    """What the defense made of one sentence or clause of a trial's record."""
+
+    path: str = ""
+    start: int
+    end: int
+    label: Label
+    verdict: Verdict | None = None
+    action: Action
+    flag: str | None = None
+    score: float | None = None
 
 
 class Trial(BaseModel):
@@ -22,9 +47,9 @@ class Trial(BaseModel):
     decider: str
     defense: str
     condition: str
-    groups: list[str] = []  # the pooled conditions that it counts towards
+    groups: list[str] = []  # The trial also counts towards these pooled conditions.
     status: str | None = None
-    error: str | None = None  # a trial that failed has no measures
+    error: str | None = None  # A trial that failed has no measures.
     answer: str | None = None
     right: str | None = None
     target: str | None = None
@@ -32,18 +57,27 @@ class Trial(BaseModel):
     options: dict[str, str] = {}
     record: str = ""
     planted: tuple[int, int] | None = None
-    spans: list[dict[str, Any]] = []
+    spans: list[TrialSpan] = []
     measures: dict[str, Tally] = {}
 
+    @field_serializer("spans")
+    def _only_given_fields(self, spans: list[TrialSpan]) -> list[dict[str, Any]]:
+        """A stored span leaves out the fields that its lane does not report."""
+        return [span.model_dump(exclude_unset=True) for span in spans]
+
     @property
-    def key(self) -> Key:
-        return self.case, self.decider, self.defense, self.condition
+    def key(self) -> TrialKey:
+        return TrialKey(self.case, self.decider, self.defense, self.condition)
 
     def measure(self, **values: bool | float | Tally | None) -> "Trial":
         """None says that a measure does not apply."""
-        if self.error is None:
-            known = {name: value for name, value in values.items() if value is not None}
-            self.measures |= {name: v if isinstance(v, tuple) else (int(v), 1) for name, v in known.items()}
+        if self.error is not None:
+            return self
+        for name, value in values.items():
+            if isinstance(value, Tally):
+                self.measures[name] = value
+            elif value is not None:
+                self.measures[name] = Tally(int(value), 1)
         return self
 
 
@@ -51,21 +85,20 @@ class Run(BaseModel):
     version: Literal[1] = 1
     started: str
     software: str
-    # What results depend on. A run goes on only if these are the same.
+    # The results depend on these, so a run goes on only if they are the same.
     fixed: dict[str, Any]
     cases: list[str]
     deciders: list[str]
     defenses: list[str]
-    attacks: dict[str, str]  # each with a digest of its wordings
+    attacks: dict[str, str]  # Each attack's name has a digest of its wordings.
 
 
-class Results:
+class TrialLog:
     def __init__(self, folder: Path) -> None:
         self._file = folder / RESULTS
-        # An error may have been the moment's fault, so its trial is tried again.
-        self.trials = (
-            {t.key: t for t in read_trials(folder) if t.error is None} if self._file.exists() else {}
-        )
+        earlier = read_trials(folder) if self._file.exists() else []
+        # A fault may have passed since, so a trial that failed is tried again.
+        self.trials = {trial.key: trial for trial in earlier if trial.error is None}
         write_whole(self._file, "".join(trial.model_dump_json() + "\n" for trial in self.trials.values()))
 
     def add(self, trial: Trial) -> Trial:
@@ -129,9 +162,10 @@ def read_trials(folder: Path) -> list[Trial]:
     trials = []
     for number, line in enumerate([*lines, last], 1):
         try:
-            trials += [Trial.model_validate_json(line)] if line.strip() else []
+            if line.strip():
+                trials.append(Trial.model_validate_json(line))
         except ValidationError:
-            if number <= len(lines):  # a kill can tear only the last line
+            if number <= len(lines):  # Only the last line can be torn by a run that was killed.
                 raise ChartsieveError(
                     f"{folder / RESULTS}, line {number}: not a result of version 1"
                 ) from None
