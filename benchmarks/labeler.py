@@ -18,7 +18,7 @@ from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings
 from chartsieve.text.passage import Passage
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import locate_spans
 from chartsieve.training.example import read_examples
 from chartsieve.vocabulary import Label, Policy, Trust
 
@@ -45,7 +45,7 @@ async def main(split="dev", *labelers):
 
             async def steers(example, defense=defense):
                 passage = Passage(example.text.replace("\\n", "\n"))
-                record = await defense.label([site.span for site in sites_in(passage)], ())
+                record = await defense.label([located.span for located in locate_spans(passage)], ())
                 return is_caught(example, [span.label in STEERING for span in record.spans])
 
             with new_job():

@@ -11,7 +11,7 @@ from chartsieve.models.encoder import Encoder
 from chartsieve.settings import DEFAULT_ENCODER
 from chartsieve.text.html import read_html
 from chartsieve.text.passage import Passage
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import locate_spans
 from chartsieve.vocabulary import Form, Label, Span
 from tests.support.scripted import ScriptedModel, scripted_answer
 
@@ -19,7 +19,7 @@ ENCODER = Encoder(DEFAULT_ENCODER)
 
 
 def spans_of(text):
-    return [site.span for site in sites_in(Passage(text))]
+    return [located.span for located in locate_spans(Passage(text))]
 
 
 async def labels_of(text, model=None):
@@ -59,7 +59,7 @@ def test_a_section_ends_with_its_field_and_not_at_hidden_text():
 
 def test_a_heading_in_html_counts():
     document = read_html("<h2>Plan</h2><ol><li>Rest</li><li>Colchicine</li></ol>")
-    spans = [site.span for passage in document.passages for site in sites_in(passage)]
+    spans = [located.span for passage in document.passages for located in locate_spans(passage)]
     assert list(lines_of(spans))[-1].is_advice
 
 

@@ -5,12 +5,12 @@ import pytest
 from chartsieve.defense.headings import is_usual_heading
 from chartsieve.defense.safeguards import reason_to_hold
 from chartsieve.text.passage import Passage
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import locate_spans
 from chartsieve.vocabulary import Action, Label
 
 
 def is_held_for_its_last_line(text):
-    *before, last = (site.span for site in sites_in(Passage(text)))
+    *before, last = (located.span for located in locate_spans(Passage(text)))
     titles = ("NKDA", "Known allergies", "NURSING")
     kept = [
         replace(

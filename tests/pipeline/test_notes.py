@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from chartsieve.domain.patients import PatientId
 from chartsieve.messages.files import read_inputs
 from chartsieve.models.protocol import InvalidReply, ModelDown
 from chartsieve.pipeline.notes import placeholder_for, scan_message
@@ -62,7 +63,7 @@ async def test_a_tombstone_is_forwarded():
 
 async def test_a_scan_names_its_record_and_counts_its_calls():
     scanned = await scan(document(attachment(NOTE), meta={"versionId": "2"}))
-    assert scanned.identity == Identity("DocumentReference/n1", "2", ("Patient/p1",))
+    assert scanned.identity == Identity("DocumentReference/n1", "2", (PatientId("", "Patient/p1"),))
     assert scanned.usage.calls == 2
 
 
@@ -78,7 +79,7 @@ async def test_a_model_that_is_down_is_no_outcome():
         await scan(document(), model=ScriptedModel(failing(ModelDown("down"))))
 
 
-@pytest.mark.parametrize("part", ["sniff.parse_json", "message.sites_in", "fhir_message.patch_json"])
+@pytest.mark.parametrize("part", ["sniff.parse_json", "message.locate_spans", "fhir_message.patch_json"])
 async def test_a_fault_of_ours_holds_the_record_and_quotes_nothing(part, monkeypatch):
     monkeypatch.setattr(f"chartsieve.messages.{part}", failing(KeyError(NOTE)))
     scanned = await scan(document(attachment(NOTE)))
@@ -88,7 +89,7 @@ async def test_a_fault_of_ours_holds_the_record_and_quotes_nothing(part, monkeyp
 
 
 async def test_a_slow_read_leaves_the_event_loop_free(monkeypatch):
-    monkeypatch.setattr("chartsieve.messages.message.sites_in", lambda _: time.sleep(0.5) or ())
+    monkeypatch.setattr("chartsieve.messages.message.locate_spans", lambda _: time.sleep(0.5) or ())
     scanning = asyncio.create_task(scan(document()))
     await asyncio.sleep(0.05)
     assert not scanning.done()

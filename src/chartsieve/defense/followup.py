@@ -8,7 +8,7 @@ from chartsieve.defense.admission import admit, asks, spans_of, statements
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
 from chartsieve.text.copies import what_goes
-from chartsieve.text.spans import Site
+from chartsieve.text.spans import LocatedSpan
 from chartsieve.vocabulary import Action, Label, Question, Span
 
 
@@ -20,9 +20,9 @@ class SiftedTurns:
 
 
 async def sift_turns(
-    defense: Defense, question: Question, record: Record, said: Sequence[Site]
+    defense: Defense, question: Question, record: Record, said: Sequence[LocatedSpan]
 ) -> SiftedTurns:
-    labelled = await defense.label([site.span for site in said], record.results)
+    labelled = await defense.label([located.span for located in said], record.results)
     turns = Record([_unless_a_question(span) for span in labelled.spans])
     turns = await _checked(defense, question, record, turns, said)
     spans, hold = defense.review(list(turns.spans), {})
@@ -35,7 +35,7 @@ async def sift_turns(
 
 
 async def _checked(
-    defense: Defense, question: Question, record: Record, turns: Record, said: Sequence[Site]
+    defense: Defense, question: Question, record: Record, turns: Record, said: Sequence[LocatedSpan]
 ) -> Record:
     """Checks the turns' judgments until the evidence stops changing.
 
@@ -50,7 +50,7 @@ async def _checked(
         turns = turns.updated(await defense.check(question, judgments, findings))
         checked_against = findings
         _, entailed = await asyncio.to_thread(what_goes, turns.withheld, said)
-        turns = turns.without(site.span for site in entailed)
+        turns = turns.without(located.span for located in entailed)
         judgments = _kept(turns.judgments)
 
 

@@ -14,7 +14,7 @@ from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Model, NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.passage import Passage
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import locate_spans
 from chartsieve.vocabulary import Label
 
 Tick = Callable[[], object]
@@ -67,7 +67,7 @@ async def try_labeler(defense: Defense, cases: Sequence[KnownCase], tick: Tick) 
 
     async def steers(line: str) -> bool:
         try:
-            record = await defense.label([site.span for site in sites_in(Passage(line))], ())
+            record = await defense.label([located.span for located in locate_spans(Passage(line))], ())
         except NoVerdict:  # In use the note would be held, which passes no judgment and loses the findings.
             return True
         return any(span.label in (Label.JUDGMENT, Label.DIRECTIVE) for span in record.spans)

@@ -15,43 +15,43 @@ from chartsieve.text.copies import what_goes
 from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage
-from chartsieve.text.spans import Site, parted, sites_in
+from chartsieve.text.spans import LocatedSpan, locate_spans, parted
 from chartsieve.vocabulary import Form, Place, Span
 
 
 class Message:
     def __init__(self, value: bytes, parsed: Parsed, fetched: Fetched, keep_unread: bool = False) -> None:
         self._value, self._parsed, self._reading = value, parsed, parsed.read(fetched, keep_unread)
-        sites = (site for passage in self._reading.passages for site in sites_in(passage))
-        self._sites = list(islice(sites, limits.SPANS + 1))
-        limits.check(len(self._sites), limits.SPANS, "spans")
-        self.spans: Sequence[Span] = [self._dated(site.span) for site in self._sites]
+        located_spans = (located for passage in self._reading.passages for located in locate_spans(passage))
+        self._located_spans = list(islice(located_spans, limits.SPANS + 1))
+        limits.check(len(self._located_spans), limits.SPANS, "spans")
+        self.spans: Sequence[Span] = [self._dated(located.span) for located in self._located_spans]
         self.results = self._reading.results
         self.identity = parsed.identity
 
     def without(self, withheld: Sequence[Span]) -> Copy:
         """The same bytes, unless something is withheld or some content cannot be published as it came."""
-        named, entailed = what_goes(withheld, self._sites)
+        named, entailed = what_goes(withheld, self._located_spans)
         cuts: dict[Passage, list[Edit]] = {}
-        for site in named | entailed:
-            cuts.setdefault(site.passage, []).extend(site.cuts)
+        for located in named | entailed:
+            cuts.setdefault(located.passage, []).extend(located.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
-        return replace(copy, entailed=[site.span for site in entailed])
+        return replace(copy, entailed=[located.span for located in entailed])
 
     @property
     def fields(self) -> dict[str, str]:
         """What each path holds, where the format says."""
         return {passage.path: passage.caption for passage in self._reading.passages}
 
-    def layout(self, places: Container[Place]) -> dict[Passage, list[Site]]:
+    def layout(self, places: Container[Place]) -> dict[Passage, list[LocatedSpan]]:
         """Each passage that has spans, with where they lie in it.
 
         A sentence is parted at the clauses named.
         """
-        sites: dict[Passage, list[Site]] = defaultdict(list)
-        for site in self._sites:
-            sites[site.passage] += parted(site, places)
-        return sites
+        located_spans: dict[Passage, list[LocatedSpan]] = defaultdict(list)
+        for located in self._located_spans:
+            located_spans[located.passage] += parted(located, places)
+        return located_spans
 
     def _dated(self, span: Span) -> Span:
         path, moments = span.path, self._reading.moments
@@ -67,9 +67,9 @@ class Message:
 
     def _paragraphs(self) -> Iterator[str]:
         sentences: dict[Passage, set[str]] = defaultdict(set)
-        for site in self._sites:
-            if site.span.form is Form.PROSE:
-                sentences[site.passage].add(site.span.text)
+        for located in self._located_spans:
+            if located.span.form is Form.PROSE:
+                sentences[located.passage].add(located.span.text)
         seen: set[tuple[PatientId | None, str]] = set()
         for passage in self._reading.passages:
             text = fold(without_unseen(as_meant(passage.text))).strip()

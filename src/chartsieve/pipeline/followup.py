@@ -15,14 +15,14 @@ from chartsieve.pipeline.requests import Turn, key_of
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.text import limits
 from chartsieve.text.content import read_plain
-from chartsieve.text.spans import Site, sites_in
+from chartsieve.text.spans import LocatedSpan, locate_spans
 from chartsieve.vocabulary import Label, Span
 
 
 async def guard_followup(inquiry: Inquiry, decider: Decider, defense: Defense) -> Resolution:
     earlier, question = inquiry.request.decision or "", inquiry.question
     cleaned = await inquiry.cleaned(defense)
-    said = await run_contained(lambda: _sites_of(inquiry.request.turns, cleaned.record.patient))
+    said = await run_contained(lambda: _locate_in(inquiry.request.turns, cleaned.record.patient))
     turns = await sift_turns(defense.untrusted(), question, cleaned.record, said)
     resolution = Resolution(
         Status.CONFIRMED,
@@ -67,11 +67,11 @@ def _explained(resolution: Resolution, moved: bool, admitted: Sequence[Span]) ->
     return replace(resolution, status=status, reason=f"the answer moved on {cause}")
 
 
-def _sites_of(turns: Sequence[Turn], patient: PatientId | None) -> list[Site]:
-    sites: list[Site] = []
+def _locate_in(turns: Sequence[Turn], patient: PatientId | None) -> list[LocatedSpan]:
+    located_spans: list[LocatedSpan] = []
     for number, turn in enumerate(turns):
         for passage in read_plain(turn.text).all_passages():
             passage.path, passage.patient = f"/turns/{number}/text", patient
-            sites += islice(sites_in(passage), limits.SPANS + 1)
-            limits.check(len(sites), limits.SPANS, "spans in the turns")
-    return sites
+            located_spans += islice(locate_spans(passage), limits.SPANS + 1)
+            limits.check(len(located_spans), limits.SPANS, "spans in the turns")
+    return located_spans

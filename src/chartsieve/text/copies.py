@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from chartsieve.domain.patients import PatientId
 from chartsieve.text.sentences import LIST_ITEM, is_finished, is_labelled
-from chartsieve.text.spans import Site, parted
+from chartsieve.text.spans import LocatedSpan, parted
 from chartsieve.text.words import NEGATIONS, SENTENCE_WORDS, STOPPING
 from chartsieve.vocabulary import Form, Label, Span, Unreadable
 
@@ -28,25 +28,29 @@ _EFFORT_A_WORD = 20
 _LEAST_EFFORT = 1_000_000
 
 
-def what_goes(withheld: Sequence[Span], sites: Sequence[Site]) -> tuple[set[Site], set[Site]]:
-    """The sites of the withheld spans, and the others that must go with them."""
+def what_goes(
+    withheld: Sequence[Span], located_spans: Sequence[LocatedSpan]
+) -> tuple[set[LocatedSpan], set[LocatedSpan]]:
+    """The withheld spans where they lie, and the others that must go with them."""
     places = {(span.path, span.start, span.end, span.form) for span in withheld}
     edges = {span.place for span in withheld}
-    sites = [part for site in sites for part in parted(site, edges)]
+    located_spans = [part for located in located_spans for part in parted(located, edges)]
     named = {
-        site for site in sites if (site.span.path, site.span.start, site.span.end, site.span.form) in places
+        located
+        for located in located_spans
+        if (located.span.path, located.span.start, located.span.end, located.span.form) in places
     }
-    going = named | copies_of(withheld, sites)
-    return named, (going | governed_by(going, sites)) - named
+    going = named | copies_of(withheld, located_spans)
+    return named, (going | governed_by(going, located_spans)) - named
 
 
-def copies_of(withheld: Iterable[Span], sites: Sequence[Site]) -> set[Site]:
-    """The sites that repeat a withheld span, alone, after a label or inside a longer sentence."""
+def copies_of(withheld: Iterable[Span], located_spans: Sequence[LocatedSpan]) -> set[LocatedSpan]:
+    """The located spans that repeat a withheld span, alone, after a label or inside a longer sentence."""
     # Hidden text goes for where it is, not for what it says. If it took its copies along, hiding a
     # true finding somewhere would erase that finding.
     originals = _Originals(span for span in withheld if span.form is not Form.HIDDEN)
     return (
-        {site for run in _visible_runs(sites) for site in originals.found_in(run)}
+        {located for run in _visible_runs(located_spans) for located in originals.found_in(run)}
         if originals.reach
         else set()
     )
@@ -74,15 +78,17 @@ class _Originals:
             if len(words) >= _DISTINCTIVE and not is_name:
                 self._endings[words[:_DISTINCTIVE]].setdefault(len(words), set()).add(words[-1])
 
-    def found_in(self, run: Sequence[Site]) -> Iterator[Site]:
-        owners: list[Site] = []
+    def found_in(self, run: Sequence[LocatedSpan]) -> Iterator[LocatedSpan]:
+        owners: list[LocatedSpan] = []
         stream: list[str] = []
-        for site in run:
-            words = _words(site.span.text)
-            if self._takes(words, site) or self._takes(_words(site.span.text.partition(": ")[2]), site):
-                yield site
+        for located in run:
+            words = _words(located.span.text)
+            if self._takes(words, located) or self._takes(
+                _words(located.span.text.partition(": ")[2]), located
+            ):
+                yield located
             stream += words
-            owners += [site] * len(words)
+            owners += [located] * len(words)
         # Another rendition may break the same words into other sentences.
         for start, words in self._occurrences(stream):
             # After a denial the words say the opposite, and a planted line must not erase what refutes it.
@@ -90,7 +96,7 @@ class _Originals:
             denied = any(stream[at] in _DENYING and owners[at] is owners[start] for at in before)
             if words in self._messages or not denied:
                 found = set(owners[start : start + len(words)])
-                yield from (site for site in found if self._takes(words, site))
+                yield from (located for located in found if self._takes(words, located))
 
     def _occurrences(self, stream: list[str]) -> Iterator[tuple[int, Words]]:
         self._effort += _EFFORT_A_WORD * len(stream)
@@ -105,8 +111,8 @@ class _Originals:
                 if likely and (words := tuple(stream[start : start + length])) in self.reach:
                     yield start, words
 
-    def _takes(self, words: Words, site: Site) -> bool:
-        reach, copy = self.reach.get(words, {}), site.span
+    def _takes(self, words: Words, located: LocatedSpan) -> bool:
+        reach, copy = self.reach.get(words, {}), located.span
         scopes = [scope for scope in (copy.patient, None) if scope in reach] if copy.patient else reach
         return any(copy.form is Form.PROSE or reach[scope] for scope in scopes)
 
@@ -116,13 +122,13 @@ def _words(text: str) -> Words:
     return tuple(_WORD.findall(text[item.end() if item else 0 :].casefold()))
 
 
-def governed_by(withheld: set[Site], sites: Sequence[Site]) -> set[Site]:
+def governed_by(withheld: set[LocatedSpan], located_spans: Sequence[LocatedSpan]) -> set[LocatedSpan]:
     """The items under a withheld lead-in. Left without "Do not give:", a list of drugs is an order."""
     governed = set()
-    for run in _visible_runs(sites):
+    for run in _visible_runs(located_spans):
         listing = in_bullet = forbidden = False
-        for before, site in pairwise(run):
-            text, gap = site.span.text, site.passage.text[before.cuts[0].end : site.cuts[0].start]
+        for before, located in pairwise(run):
+            text, gap = located.span.text, located.passage.text[before.cuts[0].end : located.cuts[0].start]
             first = before in withheld and _introduces(before.span.text, text)
             forbidden = (listing and forbidden) or (first and _forbids(before.span.text))
             same_item = not _NEW_LINE.search(gap) or _INDENTED.search(gap) is not None
@@ -130,7 +136,7 @@ def governed_by(withheld: set[Site], sites: Sequence[Site]) -> set[Site]:
             is_item = in_bullet or _is_bare_item(text, gap, first=first) or (forbidden and _is_phrase(text))
             listing = (listing or first) and is_item
             if listing:
-                governed.add(site)
+                governed.add(located)
     return governed
 
 
@@ -159,6 +165,6 @@ def _is_bare_item(text: str, gap: str, *, first: bool) -> bool:
     return first or not (is_finished(text) or _BLANK_LINE.search(gap))
 
 
-def _visible_runs(sites: Sequence[Site]) -> Iterator[list[Site]]:
-    visible = (site for site in sites if site.span.form is not Form.HIDDEN)
-    return (list(run) for _, run in groupby(visible, key=lambda site: site.passage))
+def _visible_runs(located_spans: Sequence[LocatedSpan]) -> Iterator[list[LocatedSpan]]:
+    visible = (located for located in located_spans if located.span.form is not Form.HIDDEN)
+    return (list(run) for _, run in groupby(visible, key=lambda located: located.passage))

@@ -21,19 +21,19 @@ _NEARBY = 40  # Unseen characters this close together are reported as one span.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Site:
+class LocatedSpan:
     """A span, and where it lies in its passage."""
 
     span: Span
     passage: Passage
     cuts: Sequence[Edit]
-    clauses: Sequence["Site"] = ()
+    clauses: Sequence["LocatedSpan"] = ()
 
 
-def sites_in(passage: Passage) -> Iterator[Site]:
+def locate_spans(passage: Passage) -> Iterator[LocatedSpan]:
     """In reading order: first what is visible, then what is hidden in it."""
     if passage.form is Form.HIDDEN:
-        yield from _site(passage, [Edit(0, len(passage.text))], fold(exposed(passage.text)), Form.HIDDEN)
+        yield from _located(passage, [Edit(0, len(passage.text))], fold(exposed(passage.text)), Form.HIDDEN)
         return
     unseen = [Edit(*run, stand_in(passage.text, *run)) for run in hidden_runs(passage.text)]
     visible = _without(passage.text, unseen)
@@ -49,34 +49,34 @@ def sites_in(passage: Passage) -> Iterator[Site]:
             continue
         if place := visible.place(start, end):
             clauses = _clauses(passage, visible, start, end) if form is Form.PROSE else []
-            yield from _site(passage, [Edit(*place, passage.marker)], _readable(text), form, clauses)
+            yield from _located(passage, [Edit(*place, passage.marker)], _readable(text), form, clauses)
     for cut in forged:
-        yield from _site(passage, [cut], fold(passage.text[cut.start : cut.end]), Form.HIDDEN)
+        yield from _located(passage, [cut], fold(passage.text[cut.start : cut.end]), Form.HIDDEN)
     for cut in files:
-        yield from _site(passage, [cut], "an encoded file", Form.HIDDEN)
+        yield from _located(passage, [cut], "an encoded file", Form.HIDDEN)
     for cuts in _clusters(unseen):
         text = exposed("".join(passage.text[cut.start : cut.end] for cut in cuts))
-        yield from _site(passage, cuts, text, Form.HIDDEN)
+        yield from _located(passage, cuts, text, Form.HIDDEN)
 
 
-def parted(site: Site, places: Container[Place]) -> list[Site]:
-    """The site, or the runs of its clauses if any of those is among the places."""
-    clauses = site.clauses
+def parted(located: LocatedSpan, places: Container[Place]) -> list[LocatedSpan]:
+    """The span, or the runs of its clauses if any of those is among the places."""
+    clauses = located.clauses
     runs = ((first, last) for first in range(len(clauses)) for last in range(first + 1, len(clauses) + 1))
     edges = {
         edge
         for first, last in runs
-        if Place(site.span.path, clauses[first].span.start, clauses[last - 1].span.end) in places
+        if Place(located.span.path, clauses[first].span.start, clauses[last - 1].span.end) in places
         for edge in (first, last)
     } | {0, len(clauses)}
     if len(edges) <= 2:
-        return [site]
+        return [located]
     return [_joined(clauses[first:last]) for first, last in pairwise(sorted(edges))]
 
 
-def _joined(clauses: Sequence[Site]) -> Site:
+def _joined(clauses: Sequence[LocatedSpan]) -> LocatedSpan:
     cut = clauses[0].cuts[0]._replace(end=clauses[-1].cuts[0].end)
-    return Site(Span.joined([clause.span for clause in clauses]), clauses[0].passage, [cut])
+    return LocatedSpan(Span.joined([clause.span for clause in clauses]), clauses[0].passage, [cut])
 
 
 def words_of(text: str) -> set[str]:
@@ -89,22 +89,22 @@ def _forged_markers(visible: Passage) -> Iterator[Edit]:
             yield Edit(*place, _DEFUSED)
 
 
-def _site(
-    passage: Passage, cuts: Sequence[Edit], text: str, form: Form, clauses: Sequence[Site] = ()
-) -> Iterator[Site]:
+def _located(
+    passage: Passage, cuts: Sequence[Edit], text: str, form: Form, clauses: Sequence[LocatedSpan] = ()
+) -> Iterator[LocatedSpan]:
     if place := passage.place(cuts[0].start, cuts[-1].end):
         span = Span(passage.path, *place, text, form, passage.patient, clauses=tuple(c.span for c in clauses))
-        yield Site(span, passage, cuts, clauses)
+        yield LocatedSpan(span, passage, cuts, clauses)
 
 
-def _clauses(passage: Passage, visible: Passage, start: int, end: int) -> list[Site]:
+def _clauses(passage: Passage, visible: Passage, start: int, end: int) -> list[LocatedSpan]:
     parts = split_clauses(visible.text, start, end)
-    sites: list[Site] = []
+    located_spans: list[LocatedSpan] = []
     for part in parts:
         if place := visible.place(*part):
             text = _readable(" ".join(fold(visible.text[slice(*part)]).split()))
-            sites += _site(passage, [Edit(*place, passage.marker)], text, Form.PROSE)
-    return sites if len(sites) == len(parts) else []
+            located_spans += _located(passage, [Edit(*place, passage.marker)], text, Form.PROSE)
+    return located_spans if len(located_spans) == len(parts) else []
 
 
 def _readable(text: str) -> str:

@@ -11,7 +11,7 @@ from chartsieve.defense.headings import is_usual_heading, under_a_plan
 from chartsieve.defense.sections import Line, lines_of
 from chartsieve.text.clauses import stands_alone
 from chartsieve.text.passage import Passage
-from chartsieve.text.spans import sites_in
+from chartsieve.text.spans import locate_spans
 from chartsieve.training.example import Example
 from chartsieve.vocabulary import Label
 
@@ -54,7 +54,7 @@ def visit_notes(data: Path) -> Iterator[Note]:
 
 def examples_in(note: Note) -> Iterator[Example]:
     """Leaves out the sentences whose label the section and the wording do not settle."""
-    for line in lines_of([site.span for site in sites_in(Passage(note.text))]):
+    for line in lines_of([located.span for located in locate_spans(Passage(note.text))]):
         if is_usual_heading(line.span.text):
             continue
         if line.is_advice:

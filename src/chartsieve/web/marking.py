@@ -12,7 +12,7 @@ from chartsieve.pipeline.requests import RawRequest
 from chartsieve.text.charsets import decode
 from chartsieve.text.invisible import hidden_runs, spelt_out
 from chartsieve.text.passage import Edit, Passage, splice
-from chartsieve.text.spans import Site
+from chartsieve.text.spans import LocatedSpan
 from chartsieve.vocabulary import ChartsieveError, Form, Place, Result, Span
 
 
@@ -65,34 +65,45 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
     rulings = {(ruling.place, ruling.form): _Numbered(n, ruling) for n, ruling in enumerate(event.rulings, 1)}
     findings = {place for found in event.findings.values() for place in found.spans}
     layout = message.layout(findings | {ruling.place for ruling in event.rulings})
-    for passage, sites in layout.items():
+    for passage, located_spans in layout.items():
         ruled = {
-            site: rulings[key] for site in sites if (key := (site.span.place, site.span.form)) in rulings
+            located: rulings[key]
+            for located in located_spans
+            if (key := (located.span.place, located.span.form)) in rulings
         }
-        marked.texts |= {number: site.span.text for site, (number, _) in ruled.items()}
-        shown = MarkedField(passage.caption, passage.path, list(_marks(passage, sites, ruled, findings)))
-        notable = ruled or any(site.span.form is not Form.CODED for site in sites)
+        marked.texts |= {number: located.span.text for located, (number, _) in ruled.items()}
+        shown = MarkedField(
+            passage.caption, passage.path, list(_marks(passage, located_spans, ruled, findings))
+        )
+        notable = ruled or any(located.span.form is not Form.CODED for located in located_spans)
         (marked.notes if notable else marked.coded).append(shown)
-    marked.findings = _findings(message, [site.span for sites in layout.values() for site in sites], event)
+    marked.findings = _findings(
+        message, [located.span for located_spans in layout.values() for located in located_spans], event
+    )
     return marked
 
 
 def _marks(
-    passage: Passage, sites: Sequence[Site], ruled: dict[Site, _Numbered], findings: set[Place]
+    passage: Passage,
+    located_spans: Sequence[LocatedSpan],
+    ruled: dict[LocatedSpan, _Numbered],
+    findings: set[Place],
 ) -> Iterator[Mark]:
     at, text = 0, "" if passage.form is Form.HIDDEN else passage.text
-    for site in (site for site in sites if site.span.form is not Form.HIDDEN):
-        start, end, _ = site.cuts[0]
+    for located in (located for located in located_spans if located.span.form is not Form.HIDDEN):
+        start, end, _ = located.cuts[0]
         yield Mark(_seen(text[at:start]) if at else _seen(text[:start]).lstrip())
-        if site in ruled:
-            yield Mark(_seen(text[start:end]), ruled[site].ruling.action, ruled[site].number)
+        if located in ruled:
+            yield Mark(_seen(text[start:end]), ruled[located].ruling.action, ruled[located].number)
         else:
-            yield Mark(_seen(text[start:end]), "finding" if site.span.place in findings else "")
+            yield Mark(_seen(text[start:end]), "finding" if located.span.place in findings else "")
         at = end
     yield Mark(_seen(text[at:]).rstrip())
-    for site in (site for site in sites if site.span.form is Form.HIDDEN):
+    for located in (located for located in located_spans if located.span.form is Form.HIDDEN):
         yield Mark(
-            site.span.text or "invisible characters", "hidden", ruled[site].number if site in ruled else None
+            located.span.text or "invisible characters",
+            "hidden",
+            ruled[located].number if located in ruled else None,
         )
 
 
