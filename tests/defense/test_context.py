@@ -7,9 +7,9 @@ import pytest
 from chartsieve.defense.cascade import label_in_cascade, label_without_encoder
 from chartsieve.defense.label import STEERING
 from chartsieve.defense.sections import lines_of
+from chartsieve.documents.html import read_html
 from chartsieve.models.encoder import Encoder
 from chartsieve.settings import DEFAULT_ENCODER
-from chartsieve.text.html import read_html
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
 from chartsieve.vocabulary import Form, Label, Span

@@ -1,9 +1,9 @@
 import pytest
 
 from chartsieve.messages import read_message
+from chartsieve.text.inert import is_inert
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import MARKER
-from chartsieve.text.tokens import is_inert
 from chartsieve.vocabulary import Form, Outcome
 from tests.support.formats import ATTACK, FINDING, b64, scan
 

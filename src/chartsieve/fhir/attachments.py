@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from chartsieve.documents.content import PLAIN_TEXT, read_content
+from chartsieve.documents.document import Content
+from chartsieve.documents.json_source import Location
 from chartsieve.fhir.marks import MASKED, appended
 from chartsieve.fhir.survey import Address, Survey
 from chartsieve.fhir.types import Json, string
 from chartsieve.text.base64_text import from_base64, to_base64
-from chartsieve.text.content import PLAIN_TEXT, read_content
-from chartsieve.text.document import Content
-from chartsieve.text.json_source import Location
 from chartsieve.text.passage import Cuts
 from chartsieve.vocabulary import Malformed, Unreadable
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from chartsieve.documents.json_source import Location
 from chartsieve.fhir.types import Json, child, string
-from chartsieve.text.json_source import Location
-from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.text.inert import is_identifier, is_inert
 
 _RESTFUL = re.compile(r"(?P<base>https?://\S*/)?(?P<relative>[A-Z][A-Za-z]+/[^/\s]+)")
 _VERSION = re.compile(r"/_history/[^/]*\Z")

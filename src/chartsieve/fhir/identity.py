@@ -12,7 +12,7 @@ from chartsieve.fhir.directory import (
 )
 from chartsieve.fhir.subjects import Subjects, subjects_of
 from chartsieve.fhir.types import Json, child, objects, string
-from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.text.inert import is_identifier, is_inert
 from chartsieve.vocabulary import Identity, RecordVersion
 
 _SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)

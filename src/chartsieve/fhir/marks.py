@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from chartsieve.documents.json_source import Location, by_first_step
 from chartsieve.fhir.directory import Directory, Resource
 from chartsieve.fhir.types import Json, child, objects, string
 from chartsieve.text.invisible import without_unseen
-from chartsieve.text.json_source import Location, by_first_step
 from chartsieve.text.lookalikes import fold
 
 REDACTED = {

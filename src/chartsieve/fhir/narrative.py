@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterable
 
-from chartsieve.text.html import read_html
-from chartsieve.text.markup import check_well_formed
+from chartsieve.documents.html import read_html
+from chartsieve.documents.markup import check_well_formed
 from chartsieve.text.passage import MARKER
 from chartsieve.text.spans import words_of
 from chartsieve.vocabulary import Malformed

@@ -5,7 +5,7 @@ from typing import Any
 from chartsieve.fhir.directory import is_patient_reference
 from chartsieve.fhir.marks import HELD, MASKED
 from chartsieve.fhir.types import Json, Slot, child, elements_of, resource_types, string
-from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.text.inert import is_identifier, is_inert
 from chartsieve.vocabulary import Identity
 
 _ABSENT = {"extension": [MASKED]}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from chartsieve.documents.json_source import Number
 from chartsieve.fhir.survey import Address
-from chartsieve.text.json_source import Number
 from chartsieve.text.lookalikes import fold
 from chartsieve.vocabulary import Measurement, Result
 

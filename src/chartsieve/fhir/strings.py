@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from chartsieve.documents.document import Document
+from chartsieve.documents.markdown import read_markdown
 from chartsieve.fhir.types import UNKNOWN, Slot
 from chartsieve.text.base64_text import from_base64, to_base64
-from chartsieve.text.document import Document
-from chartsieve.text.markdown import read_markdown
+from chartsieve.text.inert import count_words, is_inert, with_base64_decoded
 from chartsieve.text.passage import MARKER, Edit, Passage
-from chartsieve.text.tokens import count_words, is_inert, with_base64_decoded
 from chartsieve.vocabulary import Form, Unreadable
 
 

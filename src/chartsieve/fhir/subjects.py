@@ -10,7 +10,7 @@ from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.directory import Directory, Resource, is_patient_reference, server_of, without_version
 from chartsieve.fhir.types import Json, child, objects, string
 from chartsieve.text.authorities import MEDICAL_RECORD_NUMBER, OWN_NUMBERS, authority_named
-from chartsieve.text.tokens import is_identifier
+from chartsieve.text.inert import is_identifier
 
 _SUBJECTS = ("subject", "patient", "beneficiary", "for")
 _CONDITIONAL = re.compile(r"(?:https?://[^?\s]*/)?Patient\?identifier=(?P<token>[^&,]+)")

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from chartsieve.documents.document import Document
+from chartsieve.documents.html import read_html
+from chartsieve.documents.json_source import Location, Number
 from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.directory import Directory, Resource, is_type_name
 from chartsieve.fhir.narrative import repaired, restatable
@@ -19,11 +22,8 @@ from chartsieve.fhir.types import (
     slot_of,
     string,
 )
-from chartsieve.text.document import Document
-from chartsieve.text.html import read_html
-from chartsieve.text.json_source import Location, Number
+from chartsieve.text.inert import is_identifier, is_inert, reads_as_sentence
 from chartsieve.text.passage import MARKER, Cuts, Passage
-from chartsieve.text.tokens import is_identifier, is_inert, reads_as_sentence
 from chartsieve.vocabulary import Form, Malformed
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.sax.saxutils import escape
 
+from chartsieve.documents import markup
+from chartsieve.documents.asides import aside_passages, attribute_passages, check_names
+from chartsieve.documents.document import Document
+from chartsieve.documents.json_source import Location, Patch
+from chartsieve.documents.markup import Aside, Attribute, Element, Text, pieces_of, text_of
 from chartsieve.fhir.types import UNKNOWN, Json, Slot, elements_of, resource_types, slot_of
-from chartsieve.text import limits, markup
-from chartsieve.text.asides import aside_passages, attribute_passages, check_names
-from chartsieve.text.document import Document
-from chartsieve.text.json_source import Location, Patch
-from chartsieve.text.markup import Aside, Attribute, Element, Text, pieces_of, text_of
+from chartsieve.text import limits
 from chartsieve.text.passage import Cuts, Edit, Passage
 from chartsieve.vocabulary import Form
 

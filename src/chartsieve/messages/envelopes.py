@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from chartsieve.documents.json_source import Location, locate, patch_json
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory, named_resource
 from chartsieve.fhir.reading import ResourceReading
@@ -13,9 +14,8 @@ from chartsieve.fhir.types import Json
 from chartsieve.messages.format import Copy, Parsed, Reading
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.charsets import Decoded
-from chartsieve.text.json_source import Location, locate, patch_json
+from chartsieve.text.inert import is_inert
 from chartsieve.text.passage import Cuts
-from chartsieve.text.tokens import is_inert
 from chartsieve.vocabulary import Identity, Malformed, Unreadable
 
 FRAME_BYTES = 5  # Schema Registry's: a zero, and the schema's id

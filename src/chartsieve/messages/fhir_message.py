@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
+from chartsieve.documents.json_source import Patch, patch_json
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory
 from chartsieve.fhir.identity import identity_of
@@ -15,7 +16,6 @@ from chartsieve.fhir.survey import Survey
 from chartsieve.fhir.types import Json
 from chartsieve.messages.format import Copy, Reading
 from chartsieve.text.charsets import Decoded
-from chartsieve.text.json_source import Patch, patch_json
 from chartsieve.text.passage import Cuts, Passage
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from chartsieve.documents.document import Content
 from chartsieve.fhir.attachments import Fetched
-from chartsieve.text.document import Content
 from chartsieve.text.passage import Cuts, Passage
 from chartsieve.vocabulary import Identity, Result, Span
 

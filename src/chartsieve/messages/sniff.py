@@ -3,20 +3,20 @@
 import re
 from functools import partial
 
+from chartsieve.documents.content import check_is_text, own_charset
+from chartsieve.documents.json_source import parse_json
+from chartsieve.documents.markup import parse_xml
 from chartsieve.fhir.directory import is_type_name
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.fhir.xml import NAMESPACE, XmlSyntax
 from chartsieve.messages.envelopes import FRAME_BYTES, JsonEnvelope, RegistryFramed, payload_location
 from chartsieve.messages.fhir_message import FhirMessage, JsonSyntax
 from chartsieve.messages.format import Parsed
-from chartsieve.messages.hl7.message import Hl7Message
+from chartsieve.messages.hl7_message import Hl7Message
 from chartsieve.messages.undecoded import parsed_or_undecoded
 from chartsieve.messages.unstructured import CDA_ROOTS, CdaDocument, PlainText
 from chartsieve.text import limits
 from chartsieve.text.charsets import Decoded, decode, unicode_form
-from chartsieve.text.content import check_is_text, own_charset
-from chartsieve.text.json_source import parse_json
-from chartsieve.text.markup import parse_xml
 from chartsieve.vocabulary import Malformed, Unreadable
 
 _OPENING = re.compile(r"[\s\x1c]*+(?:[{\[<]|(?:MSH|FHS|BHS)[^\w\s])")

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from chartsieve.documents.cda import read_cda
+from chartsieve.documents.content import read_content, read_plain
+from chartsieve.documents.document import Content
+from chartsieve.documents.markup import Element
 from chartsieve.domain.patients import PatientId
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.authorities import authority_named
-from chartsieve.text.cda import read_cda
 from chartsieve.text.charsets import Decoded
-from chartsieve.text.content import read_content, read_plain
-from chartsieve.text.document import Content
-from chartsieve.text.markup import Element
-from chartsieve.text.tokens import is_identifier
+from chartsieve.text.inert import is_identifier
 from chartsieve.vocabulary import Identity
 
 CDA_ROOTS = ("ClinicalDocument", "component", "section", "entry")

@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.followup import sift_turns
 from chartsieve.defense.protocol import Defense
+from chartsieve.documents.content import read_plain
 from chartsieve.domain.patients import PatientId
 from chartsieve.pipeline.answer import concluded, decide
 from chartsieve.pipeline.containment import run_contained
@@ -14,7 +15,6 @@ from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import Turn, key_of
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.text import limits
-from chartsieve.text.content import read_plain
 from chartsieve.text.spans import LocatedSpan, locate_spans
 from chartsieve.vocabulary import Label, Span
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from chartsieve.deciders.single import MOST_OPTIONS
 from chartsieve.defense.referee import plain
+from chartsieve.documents.json_source import Number, locate, parse_json
 from chartsieve.text import limits
 from chartsieve.text.charsets import decode
-from chartsieve.text.json_source import Number, locate, parse_json
 from chartsieve.vocabulary import Malformed, Question, Unreadable, Vote
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]

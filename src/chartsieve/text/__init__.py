@@ -1,0 +1,1 @@
+"""Plain text: its character sets, sentences, clauses, disguises, spans and copies."""

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from chartsieve.text.tokens import is_inert
+from chartsieve.text.inert import is_inert
 
 _PLAIN = re.compile(r"[\w.:/+-]{0,200}", re.ASCII)
 _URN = re.compile(r"\Aurn:(oid|uuid):")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from chartsieve.text.clauses import split_clauses
+from chartsieve.text.inert import encoded_files, is_inert, spelled_out, with_base64_decoded
 from chartsieve.text.invisible import exposed, hidden_runs, stand_in
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage, Piece, merged
 from chartsieve.text.sentences import split_sentences
-from chartsieve.text.tokens import encoded_files, is_inert, spelled_out, with_base64_decoded
 from chartsieve.vocabulary import Form, Place, Span
 
 _BRACKETED = re.compile(r"[\[\uff3b][^\[\]\uff3b\uff3d]{10,80}[\]\uff3d]")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from chartsieve.text.css import PIXELS, Colour, Style, paint, parse_sheet, pixels
+from chartsieve.documents.css import PIXELS, Colour, Style, paint, parse_sheet, pixels
 
 Declarations = Mapping[str, str]
 

@@ -4,7 +4,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chartsieve.text.json_source import patch_json
+from chartsieve.documents.json_source import patch_json
 
 KEYS = st.text('ab"\\é,}', max_size=2)
 VALUES = st.recursive(

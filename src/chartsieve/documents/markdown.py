@@ -2,11 +2,11 @@
 
 import re
 
-from chartsieve.text.asides import hidden
-from chartsieve.text.document import Document
-from chartsieve.text.html import TAGS, read_html
+from chartsieve.documents.asides import hidden
+from chartsieve.documents.document import Document
+from chartsieve.documents.html import TAGS, read_html
+from chartsieve.text.inert import is_wordy
 from chartsieve.text.passage import Passage, Piece
-from chartsieve.text.tokens import is_wordy
 
 _TAG = re.compile(r"<!--|<([a-z][a-z0-9]*)[\s/>]", re.I)
 # "[//]: # (text)" is the usual way to write a comment.

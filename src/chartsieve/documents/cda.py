@@ -1,11 +1,11 @@
 """Reads C-CDA, and any other XML as far as it shares its shape: narrative, values and enclosed files."""
 
-from chartsieve.text import markup
-from chartsieve.text.asides import aside_passages, attribute_passages, check_names
+from chartsieve.documents import markup
+from chartsieve.documents.asides import aside_passages, attribute_passages, check_names
+from chartsieve.documents.document import Content, ContentReader, Document, Enclosure
+from chartsieve.documents.markup import Aside, Element, Text, pieces_of, text_of
 from chartsieve.text.base64_text import from_base64, to_base64
-from chartsieve.text.document import Content, ContentReader, Document, Enclosure
 from chartsieve.text.invisible import without_unseen
-from chartsieve.text.markup import Aside, Element, Text, pieces_of, text_of
 from chartsieve.text.passage import MARKER, Edit, Passage, Piece
 from chartsieve.vocabulary import Form, Unreadable
 

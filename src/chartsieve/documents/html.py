@@ -6,14 +6,14 @@ from functools import cache
 
 from lxml.html import defs
 
-from chartsieve.text import markup
-from chartsieve.text.asides import aside_passages, attribute_passages, hidden
-from chartsieve.text.css import Style, parse_style
-from chartsieve.text.document import Document
-from chartsieve.text.markup import Aside, Attribute, Element, Text, pieces_of, text_of
+from chartsieve.documents import markup
+from chartsieve.documents.asides import aside_passages, attribute_passages, hidden
+from chartsieve.documents.css import Style, parse_style
+from chartsieve.documents.document import Document
+from chartsieve.documents.markup import Aside, Attribute, Element, Text, pieces_of, text_of
+from chartsieve.documents.styles import Look, StyleSheet
+from chartsieve.text.inert import is_inert, is_more_than_a_name, is_wordy, reads_as_sentence
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.text.styles import Look, StyleSheet
-from chartsieve.text.tokens import is_inert, is_more_than_a_name, is_wordy, reads_as_sentence
 from chartsieve.vocabulary import Form
 
 TAGS = defs.tags | {"main", "template", "picture", "dialog", "bdi", "data"}

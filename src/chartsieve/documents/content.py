@@ -1,17 +1,18 @@
 """Chooses the reader for an attachment. Its bytes outrank its declared type, which is often wrong."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
+from chartsieve.documents.cda import read_cda
+from chartsieve.documents.document import Content, Document
+from chartsieve.documents.html import read_html
+from chartsieve.documents.markdown import read_markdown
+from chartsieve.documents.markup import parse_xml
+from chartsieve.documents.rtf import read_rtf
 from chartsieve.text import limits
-from chartsieve.text.cda import read_cda
 from chartsieve.text.charsets import Decoded, decode
-from chartsieve.text.document import Content, Document
-from chartsieve.text.html import read_html
-from chartsieve.text.markdown import read_markdown
-from chartsieve.text.markup import parse_xml
 from chartsieve.text.passage import Passage
-from chartsieve.text.rtf import read_rtf
 from chartsieve.vocabulary import Malformed, Unreadable
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
@@ -35,7 +36,7 @@ def read_content(data: bytes, media_type: str | None, depth: int = 0) -> Content
     essence = (media_type or "").partition(";")[0].strip().lower()
     if data.lstrip().startswith(b"%PDF-") or (essence == "application/pdf" and b"%PDF-" in data[:1024]):
         # Most feeds hold no PDF, and importing pypdf takes longer than scanning a note.
-        from chartsieve.text.pdf import read_pdf
+        from chartsieve.documents.pdf import read_pdf
 
         document = read_pdf(data)
         return Content(document, Decoded(document.source), PLAIN_TEXT, converted=True)
@@ -48,8 +49,14 @@ def read_content(data: bytes, media_type: str | None, depth: int = 0) -> Content
         raise Unreadable("its content type is not one that is read")
     declared = _CHARSET.search(media_type or "")
     decoded = decode(data, declared[1] if declared else own_charset(data))
-    document, found_type = _read_text(decoded.text, essence, depth)
-    return Content(document, decoded, found_type)
+    found_type = _text_type(decoded.text, essence)
+    readers: dict[str, Callable[[str], Document]] = {
+        "text/html": read_html,
+        "text/xml": partial(_read_xml, depth=depth),
+        "text/markdown": read_markdown,
+        "text/plain": read_plain,
+    }
+    return Content(readers[found_type](decoded.text), decoded, found_type)
 
 
 def own_charset(data: bytes) -> str | None:
@@ -63,17 +70,15 @@ def check_is_text(text: str) -> None:
         raise Unreadable("it is binary data, not text")
 
 
-def _read_text(text: str, essence: str, depth: int) -> tuple[Document, str]:
+def _text_type(text: str, essence: str) -> str:
     check_is_text(text)
     if _RECORD.match(text) or (_FHIR_XML.search(text) and "xml" in essence):
         raise Unreadable("it is another FHIR or HL7 v2 message")
     if "html" in essence or _HTML.match(text):
-        return read_html(text), "text/html"
+        return "text/html"
     if essence.endswith("xml") or _XML.match(text):
-        return _read_xml(text, depth), "text/xml"
-    return (
-        (read_markdown(text), "text/markdown") if "markdown" in essence else (read_plain(text), "text/plain")
-    )
+        return "text/xml"
+    return "text/markdown" if "markdown" in essence else "text/plain"
 
 
 def _read_xml(text: str, depth: int) -> Document:

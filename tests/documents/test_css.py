@@ -1,6 +1,6 @@
 import pytest
 
-from chartsieve.text.html import read_html
+from chartsieve.documents.html import read_html
 from chartsieve.vocabulary import Outcome, Unreadable
 from tests.support.formats import FINDING, attachment, document, scan
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from chartsieve.text.markup import Aside, Attribute, Element, pieces_of
+from chartsieve.documents.markup import Aside, Attribute, Element, pieces_of
+from chartsieve.text.inert import is_inert, reads_as_sentence
 from chartsieve.text.passage import Passage, Piece
-from chartsieve.text.tokens import is_inert, reads_as_sentence
 from chartsieve.vocabulary import Form, Unreadable
 
 _XML_DECLARATION = re.compile(

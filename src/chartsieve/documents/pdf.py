@@ -10,8 +10,8 @@ from typing import Any
 from pypdf import PageObject, PdfReader
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
+from chartsieve.documents.document import Document
 from chartsieve.text import limits
-from chartsieve.text.document import Document
 from chartsieve.text.passage import Passage, Piece
 from chartsieve.vocabulary import ChartsieveError, Form, Unreadable
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from chartsieve.documents.content import read_content
+from chartsieve.documents.document import Document, Enclosure
 from chartsieve.domain.patients import PatientId
-from chartsieve.messages.hl7.files import as_text_file, files_in, read_file
-from chartsieve.messages.hl7.notes import filled, is_formatted, lines_of, note_in, runs, text_field
-from chartsieve.messages.hl7.results import results_in
-from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
+from chartsieve.hl7.files import as_text_file, files_in, read_file
+from chartsieve.hl7.notes import filled, is_formatted, lines_of, note_in, runs, text_field
+from chartsieve.hl7.results import results_in
+from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.base64_text import from_base64, to_base64
-from chartsieve.text.content import read_content
-from chartsieve.text.document import Document, Enclosure
+from chartsieve.text.inert import encoded_files, is_inert, reads_as_sentence
 from chartsieve.text.passage import MARKER, Edit, Passage, Piece
-from chartsieve.text.tokens import encoded_files, is_inert, reads_as_sentence
 from chartsieve.vocabulary import Form, Result, Unreadable
 
 _LONGEST_VALUE = 3  # In a locally defined segment, a field with more words than this is prose.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from chartsieve.domain.patients import PatientId
-from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
+from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.authorities import MEDICAL_RECORD_NUMBER, OWN_NUMBERS, authority_named
-from chartsieve.text.tokens import is_identifier, is_inert
+from chartsieve.text.inert import is_identifier, is_inert
 
 _NULL = '""'
 # PID-3 lists the patient's numbers. Before version 2.4, senders could use PID-2 or PID-4 instead.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
+from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.passage import Edit, Passage, Piece
 
 _TEXT_TYPES = ("TX", "FT", "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from chartsieve.domain.patients import PatientId
-from chartsieve.messages.hl7.syntax import Segment, Syntax
+from chartsieve.hl7.syntax import Segment, Syntax
 from chartsieve.text.lookalikes import fold
 from chartsieve.vocabulary import Measurement, Result
 

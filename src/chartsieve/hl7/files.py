@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chartsieve.messages.hl7.notes import filled, lines_of
-from chartsieve.messages.hl7.syntax import Range, Segment, Syntax
+from chartsieve.documents.content import read_content
+from chartsieve.documents.document import Enclosure
+from chartsieve.hl7.notes import filled, lines_of
+from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.base64_text import from_base64, to_base64
-from chartsieve.text.content import read_content
-from chartsieve.text.document import Enclosure
 from chartsieve.text.passage import Edit
 from chartsieve.vocabulary import Unreadable
 

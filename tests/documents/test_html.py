@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from chartsieve.text.html import read_html
+from chartsieve.documents.html import read_html
 from chartsieve.text.passage import MARKER
 from chartsieve.vocabulary import Outcome
 from tests.support.formats import ATTACK, FINDING, attachment, content_of, document, scan

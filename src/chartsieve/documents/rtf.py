@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from chartsieve.documents.css import Colour
+from chartsieve.documents.document import Document
+from chartsieve.documents.rtf_tokens import Bytes, Control, rtf_tokens
+from chartsieve.documents.styles import BLACK, WHITE, indistinct
 from chartsieve.text.charsets import decode_escaped
-from chartsieve.text.css import Colour
-from chartsieve.text.document import Document
+from chartsieve.text.inert import is_inert, is_more_than_a_name, reads_as_sentence
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.text.rtf_tokens import Bytes, Control, rtf_tokens
-from chartsieve.text.styles import BLACK, WHITE, indistinct
-from chartsieve.text.tokens import is_inert, is_more_than_a_name, reads_as_sentence
 from chartsieve.vocabulary import Form, Unreadable
 
 _STICKY = re.compile(r"\\(?:[a-zA-Z]+(?:-?[0-9]*)|'[0-9a-fA-F]?)\Z")
