@@ -9,13 +9,13 @@ from fhir.resources.R4B.auditevent import AuditEvent
 from fhir.resources.R4B.provenance import Provenance
 
 from chartsieve.audit import explain
+from chartsieve.console.marking import mark
+from chartsieve.console.rendering import render
 from chartsieve.events.encoding import provenance_of, write_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.vocabulary import Action, Basis, Evidence, Policy, Verdict
-from chartsieve.web.marking import mark
-from chartsieve.web.rendering import render
 from tests.support.events import KEY, event_for, parsed, scripted_setup
 from tests.support.formats import FINDING, encoded
 from tests.support.patients import A, about, admission, at, bundle_of

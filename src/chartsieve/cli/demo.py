@@ -19,9 +19,9 @@ from chartsieve.devkit.broker import can_start_broker
 from chartsieve.devkit.demo import run_demo, sandbox
 from chartsieve.devkit.jars import HOW_TO_INSTALL, missing_tools
 from chartsieve.engine import Engine
+from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.settings import Settings, load_settings
 from chartsieve.vocabulary import ChartsieveError
-from chartsieve.web.tokens import Role, Tokens
 
 _WARNING = (
     "A small model like the default one is for trying the system, not for clinical checking: "
@@ -61,7 +61,7 @@ def demo(
 
 
 async def _serve(engine: Engine) -> None:
-    from chartsieve.web.server import listen, run_console
+    from chartsieve.gateways.server import listen, run_console
 
     settings = engine.settings
     await asyncio.to_thread(catch_up, settings)

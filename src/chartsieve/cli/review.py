@@ -13,12 +13,12 @@ from chartsieve.cli.console import show_outcome, stderr
 from chartsieve.cli.events import list_entries
 from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
 from chartsieve.events.schema import ReviewOutcome
+from chartsieve.gateways.tokens import checked_name
 from chartsieve.review.decisions import ReviewDecision
 from chartsieve.review.queue import awaiting_review
 from chartsieve.review.submission import submit_review
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.clients import BrokerError
-from chartsieve.web.tokens import checked_name
 
 commands = Typer(no_args_is_help=True, help="Release or reject held and flagged messages.")
 

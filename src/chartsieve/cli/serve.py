@@ -10,9 +10,9 @@ from chartsieve.cli.console import stderr, stdout
 from chartsieve.cli.options import Brokers, DataDir, ModelName, ModelUrls, PolicyName, TopicPrefix
 from chartsieve.cli.signals import until_stopped
 from chartsieve.engine import open_engine
+from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.logs import configure_logs
 from chartsieve.settings import load_settings
-from chartsieve.web.tokens import Role, Tokens
 
 DEFAULT_PORT = 8700
 
@@ -32,7 +32,7 @@ def serve(
     model_urls: ModelUrls = None,
 ) -> None:
     """Serve the auditor's console and the HTTP API until stopped."""
-    from chartsieve.web.server import listen, run_console
+    from chartsieve.gateways.server import listen, run_console
 
     settings = load_settings(
         brokers=brokers,

@@ -56,7 +56,7 @@ def write_report(folder: Path, file: Path) -> None:
     )
     page = templates.get_template("report.html").render(
         run=run,
-        style=Markup((files("chartsieve.web") / "templates" / "style.css").read_text("utf-8")),
+        style=Markup((files("chartsieve.console") / "templates" / "style.css").read_text("utf-8")),
         grids=grids(run, figures),
         charts={title: base64.b64encode(svg).decode() for title, svg in charts(laid_out, shown).items()},
         cases={case: conditions for case, conditions in cases.items() if conditions},

@@ -3,7 +3,7 @@
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from chartsieve.web.rendering import render
+from chartsieve.console.rendering import render
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from chartsieve.web.app import ROUTERS
-from chartsieve.web.tokens import Role, Tokens
+from chartsieve.gateways.app import ROUTERS
+from chartsieve.gateways.tokens import Role, Tokens
 from tests.support.records import FINDINGS, PLANTED, note
 
 STAFF = {"auditor", "reviewer"}

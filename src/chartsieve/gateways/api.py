@@ -6,6 +6,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from chartsieve.events.schema import Origin
+from chartsieve.gateways.access import Anyone, Client, read_body
+from chartsieve.gateways.service import Served
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.models.job import Usage
 from chartsieve.pipeline.outcome import copy_in_json
@@ -13,8 +15,6 @@ from chartsieve.pipeline.requests import request_schema
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.clients import LARGEST_MESSAGE
 from chartsieve.vocabulary import Action, Flag, Label, Outcome, Verdict
-from chartsieve.web.access import Anyone, Client, read_body
-from chartsieve.web.service import Served
 
 router = APIRouter()
 

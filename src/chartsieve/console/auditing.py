@@ -12,10 +12,10 @@ from fastapi.responses import RedirectResponse
 from chartsieve.audit import search as finder
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.trend import trend
+from chartsieve.console.page import page
+from chartsieve.gateways.access import Staff, read_form
+from chartsieve.gateways.service import Served
 from chartsieve.vocabulary import Verdict
-from chartsieve.web.access import Staff, read_form
-from chartsieve.web.page import page
-from chartsieve.web.service import Served
 
 router = APIRouter(include_in_schema=False)
 

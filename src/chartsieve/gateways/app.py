@@ -9,14 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from chartsieve.console import auditing, records, signing_in
+from chartsieve.console.page import page
+from chartsieve.console.rendering import CONTENT_POLICY
+from chartsieve.gateways import api
+from chartsieve.gateways.access import SignIns
+from chartsieve.gateways.service import Service
+from chartsieve.gateways.tokens import Tokens
 from chartsieve.logs import describe, get_logger
 from chartsieve.vocabulary import ChartsieveError
-from chartsieve.web import api, auditing, records, signing_in
-from chartsieve.web.access import SignIns
-from chartsieve.web.page import page
-from chartsieve.web.rendering import CONTENT_POLICY
-from chartsieve.web.service import Service
-from chartsieve.web.tokens import Tokens
 
 log = get_logger(__name__)
 

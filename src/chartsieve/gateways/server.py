@@ -10,16 +10,16 @@ from pathlib import Path
 import uvicorn
 
 from chartsieve.audit.archiver import keep_archiving
+from chartsieve.audit.chain_watch import ChainWatch
 from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
 from chartsieve.engine import Engine
+from chartsieve.gateways.app import create_app
+from chartsieve.gateways.service import Service
 from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.audit_publisher import AuditPublisher
 from chartsieve.vocabulary import ChartsieveError
-from chartsieve.web.app import create_app
-from chartsieve.web.chain import ChainWatch
-from chartsieve.web.service import Service
 
 log = get_logger(__name__)
 

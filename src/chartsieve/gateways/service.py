@@ -7,6 +7,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from chartsieve.audit.chain_watch import ChainWatch
 from chartsieve.engine import Channel
 from chartsieve.events.recording import viewing_event
 from chartsieve.events.schema import Event, Origin, ReviewOutcome
@@ -15,7 +16,6 @@ from chartsieve.pipeline.resolution import Resolution
 from chartsieve.settings import Settings
 from chartsieve.streams.audit_publisher import AuditPublisher
 from chartsieve.streams.originals import find_original
-from chartsieve.web.chain import ChainWatch
 
 
 @dataclass(frozen=True)

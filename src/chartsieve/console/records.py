@@ -12,8 +12,13 @@ from fastapi.responses import RedirectResponse
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.archiver import catch_up
 from chartsieve.audit.search import BadQuery, Entry, deliveries, whole_id, with_term
+from chartsieve.console.marking import mark
+from chartsieve.console.page import page
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Origin, ReviewOutcome
+from chartsieve.gateways.access import Caller, Reviewer, Staff, read_form
+from chartsieve.gateways.service import Served
+from chartsieve.gateways.tokens import Role
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.review.decisions import ReviewDecision
 from chartsieve.review.eligibility import settles, unreviewable
@@ -22,11 +27,6 @@ from chartsieve.review.submission import LONGEST_REASON, ReviewRefused, submit_r
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError
 from chartsieve.streams.originals import NoOriginal
-from chartsieve.web.access import Caller, Reviewer, Staff, read_form
-from chartsieve.web.marking import mark
-from chartsieve.web.page import page
-from chartsieve.web.service import Served
-from chartsieve.web.tokens import Role
 
 router = APIRouter(include_in_schema=False)
 

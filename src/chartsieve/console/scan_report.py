@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from chartsieve.console.marking import Marked, mark
+from chartsieve.console.rendering import render
 from chartsieve.events.schema import Event
 from chartsieve.vocabulary import Outcome
-from chartsieve.web.marking import Marked, mark
-from chartsieve.web.rendering import render
 
 
 class _ReportedRecord(NamedTuple):

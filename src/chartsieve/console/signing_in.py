@@ -5,9 +5,9 @@ import re
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from chartsieve.web.access import COOKIE, SIGN_IN_SECONDS, SignIns, Staff, read_form
-from chartsieve.web.page import page
-from chartsieve.web.tokens import Role
+from chartsieve.console.page import page
+from chartsieve.gateways.access import COOKIE, SIGN_IN_SECONDS, SignIns, Staff, read_form
+from chartsieve.gateways.tokens import Role
 
 router = APIRouter(include_in_schema=False)
 

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from chartsieve.audit import explain
 
-_STYLE = (files("chartsieve.web") / "templates" / "style.css").read_text("utf-8")
+_STYLE = (files("chartsieve.console") / "templates" / "style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 CONTENT_POLICY = (
     f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:; "
@@ -17,7 +17,7 @@ CONTENT_POLICY = (
 )
 
 _templates = Environment(
-    loader=PackageLoader("chartsieve.web"),
+    loader=PackageLoader("chartsieve.console"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

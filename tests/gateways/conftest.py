@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from chartsieve.devkit.broker import free_port
-from chartsieve.web.tokens import Role, Tokens
+from chartsieve.gateways.tokens import Role, Tokens
 from tests.support.deployment import deployment
 from tests.support.worker import Worker, wait_until
 

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from chartsieve.devkit.broker import free_port
-from chartsieve.web.api import DecisionResult
+from chartsieve.gateways.api import DecisionResult
 from tests.support.events import parsed
 from tests.support.records import FINDINGS, PLANTED, linked_note, note, request, text_of
 from tests.support.worker import Worker, wait_until

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from chartsieve.web.tokens import Holder, Role, Tokens
+from chartsieve.gateways.tokens import Holder, Role, Tokens
 
 COOKIE = "chartsieve"
 SIGN_IN_SECONDS = 8 * 3600

@@ -1,0 +1,1 @@
+"""The pages that auditors and reviewers read."""

@@ -1,0 +1,1 @@
+"""The HTTP server and its API, and who may use them."""
