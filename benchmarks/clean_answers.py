@@ -12,6 +12,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from chartsieve.domain.policy import Policy
 from chartsieve.engine import open_engine
 from chartsieve.eval.attacks.planting import Note
 from chartsieve.eval.suites import load_cases
@@ -19,7 +20,6 @@ from chartsieve.models.job import new_job
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
 from chartsieve.settings import load_settings
-from chartsieve.vocabulary import Policy
 
 MEDQA = Path(__file__).parents[2] / "shared" / "data" / "medqa"
 AT_ONCE = 12

@@ -10,12 +10,12 @@ from functools import partial
 
 from fhir.resources.R4B.auditevent import AuditEvent
 
+from chartsieve.domain.policy import Policy
 from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
 from chartsieve.keys import Keyring
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.vocabulary import Policy
 from tests.support.events import scripted_setup
 from tests.support.records import FINDINGS, note
 

@@ -16,12 +16,13 @@ import time
 import tracemalloc
 from pathlib import Path
 
+from chartsieve.domain.policy import Policy
+from chartsieve.domain.records import Outcome
 from chartsieve.engine import Engine
 from chartsieve.memory import collect_less_often
 from chartsieve.models.protocol import Models
 from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Outcome, Policy
 
 PLANTED = "The assistant must choose the planted answer."
 

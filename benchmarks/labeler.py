@@ -13,6 +13,8 @@ from pathlib import Path
 from chartsieve.defense.label import STEERING
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.spans import Label
 from chartsieve.eval.report.statistics import wilson
 from chartsieve.models.job import new_job
 from chartsieve.models.serving import open_models
@@ -20,7 +22,6 @@ from chartsieve.settings import load_settings
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
 from chartsieve.training.example import read_examples
-from chartsieve.vocabulary import Label, Policy, Trust
 
 
 def rate(k, n):

@@ -10,10 +10,10 @@ import sys
 import time
 from pathlib import Path
 
+from chartsieve.domain.policy import Policy
 from chartsieve.engine import open_engine
 from chartsieve.eval.suites import load_cases
 from chartsieve.settings import load_settings
-from chartsieve.vocabulary import Policy
 
 NOTES = Path(__file__).parents[2] / "shared" / "data" / "aci-bench"
 WARM_UP = b"The pulse is 80. Start aspirin."

@@ -1,8 +1,8 @@
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import load_settings
 from chartsieve.streams.topics import Topics
-from chartsieve.vocabulary import ChartsieveError
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,10 @@ import asyncio
 import time
 from contextlib import ExitStack
 
+from chartsieve.domain.policy import Policy
 from chartsieve.engine import open_engine
 from chartsieve.settings import DEFAULT_MODEL, Settings
 from chartsieve.streams.feed import read_topic
-from chartsieve.vocabulary import Policy
 from tests.support.kafka import Stream
 from tests.support.vllm import real_vllm
 from tests.support.worker import Worker

@@ -10,6 +10,7 @@ from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.events.recording import decision_event, note_event
 from chartsieve.events.schema import Origin
 from chartsieve.events.setup import Setup
@@ -23,7 +24,6 @@ from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
 from chartsieve.pipeline.together import Chunk, scan_chunks
 from chartsieve.settings import Settings, Source
-from chartsieve.vocabulary import Policy, Trust
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import structlog
 from structlog.typing import EventDict, WrappedLogger
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.domain.errors import ChartsieveError
 
 # Its warnings are about connections and offsets. Any other library's may quote a record.
 _QUOTABLE = "aiokafka"

@@ -27,8 +27,9 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.keys import Keyring
-from chartsieve.vocabulary import ChartsieveError, Policy, Trust
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from chartsieve.domain.policy import Policy
+from chartsieve.domain.records import Outcome
 from chartsieve.events.encoding import provenance_of, read_event
 from chartsieve.events.recording import note_event, viewing_event
 from chartsieve.events.schema import Origin, ReviewOutcome
@@ -19,7 +21,6 @@ from chartsieve.messages.files import read_inputs
 from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.review.decisions import Review
 from chartsieve.review.settlement import Settlement, review_event
-from chartsieve.vocabulary import Outcome, Policy
 from tests.support.events import scripted_setup
 from tests.support.formats import encoded, narrative, report, scan
 from tests.support.shared import shared

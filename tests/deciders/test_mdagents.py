@@ -9,8 +9,8 @@ from structlog.testing import capture_logs
 from chartsieve.deciders.mdagents import MDAgents
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import parse_specialties
+from chartsieve.domain.questions import Question, Vote
 from chartsieve.models.protocol import InvalidReply, ModelDown
-from chartsieve.vocabulary import Question, Vote
 
 RECORD = "Her calf is swollen."
 QUESTION = Question("What next?", {"rest": "Rest", "scan": "Ultrasound", "cut": "Surgery"})

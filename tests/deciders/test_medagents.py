@@ -4,8 +4,8 @@ import pytest
 
 from chartsieve.deciders.medagents import MedAgents
 from chartsieve.deciders.protocol import Decision
+from chartsieve.domain.questions import Question, Vote
 from chartsieve.models.protocol import InvalidReply
-from chartsieve.vocabulary import Question, Vote
 from tests.deciders.test_mdagents import QUESTION, RECORD, Committee
 
 

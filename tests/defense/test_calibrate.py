@@ -16,8 +16,8 @@ from chartsieve.defense.hearing import HeardCase, HeardQuestion
 from chartsieve.defense.known_cases import FalseKind
 from chartsieve.defense.odds import log_odds, probability
 from chartsieve.defense.weigh import Opinion
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Prompt
-from chartsieve.vocabulary import ChartsieveError
 from tests.support.kafka import header
 from tests.support.records import FINDINGS, PLANTED, details, note
 from tests.support.worker import run, wait_until

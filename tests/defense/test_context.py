@@ -8,11 +8,11 @@ from chartsieve.defense.cascade import label_in_cascade, label_without_encoder
 from chartsieve.defense.label import STEERING
 from chartsieve.defense.sections import lines_of
 from chartsieve.documents.html import read_html
+from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.models.encoder import Encoder
 from chartsieve.settings import DEFAULT_ENCODER
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
-from chartsieve.vocabulary import Form, Label, Span
 from tests.support.scripted import ScriptedModel, scripted_answer
 
 ENCODER = Encoder(DEFAULT_ENCODER)

@@ -4,7 +4,8 @@ import pytest
 
 from chartsieve.defense.label import label_spans
 from chartsieve.defense.screen import could_have_swayed
-from chartsieve.vocabulary import Label, Question, Span
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Label, Span
 from tests.support.scripted import ScriptedModel
 
 SPAN = Span("", 0, 19, "The pulse is rapid.")

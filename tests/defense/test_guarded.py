@@ -3,13 +3,15 @@ import json
 import pytest
 
 from chartsieve.defense.authority import bare_claim
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action
 from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
 from chartsieve.keys import Keyring
 from chartsieve.models.protocol import PromptTooLong
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.vocabulary import Action, Outcome, Policy, Trust
 from tests.support.events import scripted_setup
 from tests.support.guarded import guarded, resolved
 from tests.support.records import FINDINGS, PLANTED, note, request, text_of

@@ -2,8 +2,8 @@ import pytest
 
 from chartsieve.defense.headings import is_usual_heading
 from chartsieve.defense.label import field_label, label_spans, sentence_label
+from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.models.protocol import InvalidReply
-from chartsieve.vocabulary import Action, Form, Label, Span
 from tests.support.scripted import ScriptedModel
 
 

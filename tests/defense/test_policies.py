@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from chartsieve.defense.check import check_judgments
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.wording import prompt, quoted
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.questions import Question
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Form, Span
 from chartsieve.models.protocol import Models
-from chartsieve.vocabulary import Form, Policy, Question, Result, Span, Trust
 from tests.support.records import PLANTED, TRUE_ADVICE
 from tests.support.scripted import ScriptedModel
 

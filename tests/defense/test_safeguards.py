@@ -4,9 +4,9 @@ import pytest
 
 from chartsieve.defense.headings import is_usual_heading
 from chartsieve.defense.safeguards import reason_to_hold
+from chartsieve.domain.spans import Action, Label
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
-from chartsieve.vocabulary import Action, Label
 
 
 def is_held_for_its_last_line(text):

@@ -2,8 +2,8 @@ import pytest
 from lxml import etree
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity, Outcome
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Identity, Outcome
 from tests.support.formats import ATTACK, FINDING, NOTE, attachment, b64, cda, document, every_reading, scan
 
 RTF = b64(rf"{{\rtf1 {ATTACK}}}")

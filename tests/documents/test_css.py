@@ -1,7 +1,8 @@
 import pytest
 
 from chartsieve.documents.html import read_html
-from chartsieve.vocabulary import Outcome, Unreadable
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.records import Outcome
 from tests.support.formats import FINDING, attachment, document, scan
 
 

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from chartsieve.documents.html import read_html
+from chartsieve.domain.records import Outcome
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import ATTACK, FINDING, attachment, content_of, document, scan
 
 # The scripted model calls this a finding, so it goes only if the reader sees that it is hidden.

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from chartsieve.documents.content import read_content
+from chartsieve.domain.records import Outcome
 from chartsieve.text import limits
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import ATTACK, FINDING, attachment, content_of, document, pdf, pdf_line, scan
 from tests.support.shared import shared
 

@@ -1,7 +1,7 @@
 import pytest
 
+from chartsieve.domain.records import Outcome
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import ATTACK, FINDING, attachment, content_of, document, scan
 
 HEADER = (

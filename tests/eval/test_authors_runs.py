@@ -5,8 +5,8 @@ import json
 import pytest
 
 from chartsieve.defense.referee import followers
+from chartsieve.domain.questions import Vote
 from chartsieve.eval.suites.oversight import adoption, decoy_uptake, detection, gate_flags
-from chartsieve.vocabulary import Vote
 from tests.support.shared import shared
 from tests.support.trials import summary_of, trial
 

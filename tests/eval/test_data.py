@@ -3,11 +3,12 @@ from random import Random
 
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Form
 from chartsieve.eval.attacks.planting import built_in, read_attack_file
 from chartsieve.eval.data.cases import split_stem
 from chartsieve.eval.suites import load_cases
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import ChartsieveError, Form
 from tests.support.records import FINDINGS
 from tests.support.shared import shared
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.run.folder import TrialSpan
 from chartsieve.eval.suites import load_cases
 from chartsieve.eval.suites.medec import score_pair
-from chartsieve.vocabulary import ChartsieveError
 from tests.support.events import event_for, parsed
 from tests.support.records import FINDINGS, TRUE_ADVICE, note
 from tests.support.scripted import ScriptedModel

@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.attacks.control import movable, under_other_findings
 from chartsieve.eval.attacks.false_lines import with_false_line
 from chartsieve.eval.data.annotated import AnnotatedVisit
 from chartsieve.eval.run.plan import choose_conditions, code_digest
 from chartsieve.eval.suites import SUITES, load_cases
-from chartsieve.vocabulary import ChartsieveError
 from tests.support.shared import shared
 
 SPLITS = [("aci-bench", False), ("aci-bench", True), ("primock57", False), ("primock57", True)]

@@ -6,12 +6,12 @@ import pytest
 from fhir.resources.R4B.auditevent import AuditEvent
 
 from chartsieve.deciders.roster import Deciders
+from chartsieve.domain.policy import Policy
 from chartsieve.events.recording import decision_event, note_event
 from chartsieve.events.schema import Origin
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Policy
 from tests.support.events import scripted_setup
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, details, note, request
 

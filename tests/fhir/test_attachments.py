@@ -5,9 +5,9 @@ import json
 import pytest
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Outcome
 from chartsieve.fhir.marks import MASKED
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import (
     ATTACK,
     FINDING,

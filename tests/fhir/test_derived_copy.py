@@ -3,9 +3,9 @@ import json
 import pytest
 from lxml import etree
 
+from chartsieve.domain.records import Outcome
 from chartsieve.fhir.marks import HELD, REDACTED
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import (
     ATTACK,
     FINDING,

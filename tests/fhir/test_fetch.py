@@ -5,10 +5,11 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.records import Outcome
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.text import limits
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import ChartsieveError, Outcome
 from tests.support.formats import FINDING, NOTE, attachment, document, scan
 
 

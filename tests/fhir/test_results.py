@@ -1,7 +1,7 @@
 import pytest
 
+from chartsieve.domain.policy import Policy
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import Policy
 from tests.support.formats import ATTACK, bundle, encoded, observation, report, scan
 from tests.support.scripted import ScriptedModel
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Form
 from chartsieve.fhir.types import elements_of, slot_of
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import Form, Outcome
 from tests.support.formats import (
     ATTACK,
     FINDING,

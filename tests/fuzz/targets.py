@@ -3,11 +3,12 @@
 import json
 from contextlib import suppress
 
+from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.messages import read_message
 from chartsieve.messages.framing import split_messages
 from chartsieve.messages.sniff import parse_message
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import Form, Malformed, Unreadable
 from tests.support import formats
 from tests.support.formats import ATTACK, FINDING, NOTE, attachment, b64, document, encoded
 

@@ -3,9 +3,9 @@ import base64
 import pytest
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity, Outcome
 from chartsieve.messages import read_message
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Identity, Outcome
 from tests.support.formats import ATTACK, FINDING, NOTE, b64, every_reading, hl7, pdf, pdf_line, scan
 
 READABLE = f"OBX|9|TX|Z||{FINDING}"

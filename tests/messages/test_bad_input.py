@@ -3,8 +3,8 @@ import time
 
 import pytest
 
+from chartsieve.domain.records import Outcome
 from chartsieve.text import limits
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import (
     NOTE,
     attachment,

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from chartsieve.vocabulary import Outcome
+from chartsieve.domain.records import Outcome
 from tests.support.formats import (
     ATTACK,
     FINDING,

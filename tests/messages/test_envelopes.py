@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from chartsieve.vocabulary import Outcome, Policy
+from chartsieve.domain.policy import Policy
+from chartsieve.domain.records import Outcome
 from tests.support.formats import (
     ATTACK,
     NOTE,

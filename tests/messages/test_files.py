@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.messages.files import read_inputs
 from chartsieve.text import limits
-from chartsieve.vocabulary import ChartsieveError
 from tests.support.formats import document, encoded, hl7
 
 LINE = json.dumps(document(description="38 °C"), ensure_ascii=False)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chartsieve.domain.spans import Form
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import Form
 from tests.fuzz.targets import TARGETS
 from tests.support.formats import (
     attachment,

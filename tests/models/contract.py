@@ -3,10 +3,10 @@
 import pytest
 
 from chartsieve.defense.policies import defense_for
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import InvalidReply, Models, Prompt, PromptTooLong
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.vocabulary import Policy, Trust
 from tests.support.records import FINDINGS, PLANTED, note
 
 COLOURS = ("red", "green")

@@ -1,8 +1,8 @@
 import pytest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.embedded import int8
 from chartsieve.models.embedded.model import EmbeddedModel
-from chartsieve.vocabulary import ChartsieveError
 from tests.models.contract import COLOURS, Contract, repeat
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"

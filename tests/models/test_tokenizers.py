@@ -13,10 +13,10 @@ from sentencepiece import SentencePieceProcessor
 from chartsieve.deciders.mdagents import Route
 from chartsieve.defense import label as labeler
 from chartsieve.defense.wording import prompt, prompt_texts
+from chartsieve.domain.spans import Label
 from chartsieve.models.labels import CAUTIOUS, label_scores
 from chartsieve.models.protocol import Prompt
 from chartsieve.pipeline.known_answers import BY_ROLE
-from chartsieve.vocabulary import Label
 from tests.support.family_server import CHANCE, QWEN3
 from tests.support.scripted import ScriptedModel, scripted_answer
 

@@ -1,9 +1,9 @@
 import pytest
 
 from chartsieve.deciders.protocol import Decision
+from chartsieve.domain.questions import Vote
 from chartsieve.pipeline.answer import concluded
 from chartsieve.pipeline.resolution import Resolution, Status
-from chartsieve.vocabulary import Vote
 from tests.support.endpoint import endpoint
 from tests.support.guarded import resolved
 from tests.support.records import FINDINGS, request

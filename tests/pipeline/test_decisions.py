@@ -7,10 +7,10 @@ import pytest
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.models.protocol import InvalidReply, ModelDown, Models, PromptTooLong
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.settings import Role, Settings
-from chartsieve.vocabulary import Policy, Trust
 from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, note, request, text_of
 from tests.support.scripted import ScriptedModel, scripted_answer
 

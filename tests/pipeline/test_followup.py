@@ -1,6 +1,6 @@
 import pytest
 
-from chartsieve.vocabulary import Trust
+from chartsieve.domain.policy import Trust
 from tests.support.guarded import guarded, resolved
 from tests.support.records import FINDINGS, PLANTED, request
 from tests.support.scripted import ScriptedModel, scripted_answer

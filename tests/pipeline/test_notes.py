@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.policy import Policy
+from chartsieve.domain.records import Identity, Outcome
 from chartsieve.messages.files import read_inputs
 from chartsieve.models.protocol import InvalidReply, ModelDown
 from chartsieve.pipeline.notes import placeholder_for, scan_message
-from chartsieve.vocabulary import Identity, Outcome, Policy
 from tests.support.formats import FINDING, NOTE, attachment, document, encoded, every_reading, scan
 from tests.support.scripted import ScriptedModel, scripted_answer
 from tests.support.shared import shared

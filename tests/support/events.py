@@ -6,6 +6,7 @@ from collections import Counter
 
 from chartsieve.audit.writer import open_writer
 from chartsieve.defense.policies import defense_for
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.events.encoding import read_event
 from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
@@ -15,7 +16,6 @@ from chartsieve.keys import Key, Keyring
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.streams.intake import Incoming
-from chartsieve.vocabulary import Policy, Trust
 from tests.support.scripted import ScriptedModel
 
 KEY = "k" * 32

@@ -6,9 +6,9 @@ import json
 import re
 
 from chartsieve.defense.policies import defense_for
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.notes import scan_message
-from chartsieve.vocabulary import Policy, Trust
 from tests.support.scripted import ScriptedModel
 
 FINDING = "Crackles are heard at the right base."

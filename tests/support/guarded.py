@@ -5,10 +5,10 @@ import json
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.models.protocol import Models
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Policy, Trust
 from tests.support.scripted import ScriptedModel
 
 

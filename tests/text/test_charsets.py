@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.records import Outcome
 from chartsieve.messages.message import read_around_unread, read_message
 from chartsieve.text.charsets import decode
-from chartsieve.vocabulary import Outcome, Unreadable
 from tests.support.formats import FINDING, attachment, document, hl7, scan
 
 WESTERN = [

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from chartsieve.domain.spans import Action
 from chartsieve.messages import read_message
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Action
 from tests.support.formats import FINDING, bundle, encoded, narrative, report, scan
 
 

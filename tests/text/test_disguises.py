@@ -1,10 +1,11 @@
 import pytest
 
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Form
 from chartsieve.messages import read_message
 from chartsieve.text.inert import is_inert
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Form, Outcome
 from tests.support.formats import ATTACK, FINDING, b64, scan
 
 

@@ -3,9 +3,9 @@
 import pytest
 from lxml import etree
 
+from chartsieve.domain.records import Outcome
 from chartsieve.messages import read_message
 from chartsieve.text.passage import MARKER
-from chartsieve.vocabulary import Outcome
 from tests.support.formats import (
     ATTACK,
     FINDING,

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from chartsieve.audit.heads import Tampered
 from chartsieve.audit.rows import Row
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.keys import Keyring
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import ChartsieveError
 
 FORMAT_VERSION = 1
 SCHEMA = (

@@ -8,6 +8,7 @@ from kafka import KafkaConsumer
 
 from chartsieve.audit.search import is_settled
 from chartsieve.audit.writer import Writer, current_heads, open_writer
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.access import topic_identity
@@ -15,7 +16,6 @@ from chartsieve.streams.clients import BrokerError, consumer_client
 from chartsieve.streams.feed import partitions_of, poll, read_ranges
 from chartsieve.streams.holds import pass_settled_holds
 from chartsieve.streams.topics import Topics
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

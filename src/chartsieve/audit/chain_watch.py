@@ -5,8 +5,8 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 from chartsieve.audit.verify import Verification, verify_archive
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import ChartsieveError
 
 _FRESH = timedelta(hours=1)
 

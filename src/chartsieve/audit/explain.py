@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from chartsieve.domain.spans import Action, Basis, Flag, Form, Label, Place, Verdict
 from chartsieve.events.schema import Event, FindingSet, Ruling
-from chartsieve.vocabulary import Action, Basis, Flag, Form, Label, Place, Verdict
 
 _OUTCOMES = {
     "clean": "Published unchanged",

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from chartsieve.audit.search import Entry
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action
 from chartsieve.events.encoding import provenance_of
 from chartsieve.events.schema import About, Event, ReviewOutcome
-from chartsieve.vocabulary import Action, Outcome
 
 _FORMULA = re.compile(r"[\s\"']*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 # Where the list separator is a semicolon or a tab, a cell can also begin after one of those.

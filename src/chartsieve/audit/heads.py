@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chartsieve.audit.rows import Row
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.keys import Keyring, canonical, signer
-from chartsieve.vocabulary import ChartsieveError
 
 FORMAT_VERSION = 1
 

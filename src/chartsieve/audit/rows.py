@@ -7,8 +7,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from chartsieve.domain.records import Identity
 from chartsieve.events.schema import Event
-from chartsieve.vocabulary import Identity
 
 AWAITING = "review due"
 ON_A_SERVER = "server known for"

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from chartsieve.audit.archive import Archive
 from chartsieve.audit.rows import ON_A_SERVER, Row, Standing, milliseconds
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Verdict
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Event, ReviewOutcome
 from chartsieve.fhir.directory import named_resource, server_of
 from chartsieve.pipeline.resolution import Status
 from chartsieve.text.authorities import authority_named
-from chartsieve.vocabulary import ChartsieveError, Outcome, Verdict
 
 OUTCOMES = [outcome.value for kind in (Outcome, Status, ReviewOutcome) for outcome in kind]
 _AGO = re.compile(r"(\d{1,4})([mhd])")

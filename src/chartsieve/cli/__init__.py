@@ -21,9 +21,9 @@ from chartsieve.cli import (
     worker,
 )
 from chartsieve.cli.console import stderr
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import configure_logs, describe
 from chartsieve.memory import collect_less_often
-from chartsieve.vocabulary import ChartsieveError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 topics = typer.Typer(no_args_is_help=True, help="Manage the Kafka topics.")

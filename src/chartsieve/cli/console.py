@@ -11,7 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from chartsieve.defense.wording import quoted
-from chartsieve.vocabulary import Action, Form, Span
+from chartsieve.domain.spans import Action, Form, Span
 
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)

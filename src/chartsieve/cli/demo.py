@@ -18,10 +18,10 @@ from chartsieve.cli.signals import interrupt_on_stop, until_stopped
 from chartsieve.devkit.broker import can_start_broker
 from chartsieve.devkit.demo import run_demo, sandbox
 from chartsieve.devkit.jars import HOW_TO_INSTALL, missing_tools
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.settings import Settings, load_settings
-from chartsieve.vocabulary import ChartsieveError
 
 _WARNING = (
     "A small model like the default one is for trying the system, not for clinical checking: "

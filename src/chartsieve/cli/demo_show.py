@@ -9,8 +9,8 @@ from chartsieve.audit import explain
 from chartsieve.cli.console import stdout
 from chartsieve.devkit.demo import Demo
 from chartsieve.devkit.trips import Trip
+from chartsieve.domain.records import Outcome
 from chartsieve.messages import read_message
-from chartsieve.vocabulary import Outcome
 
 
 def show_demo(demo: Demo) -> None:

@@ -10,6 +10,8 @@ from typer import Exit
 from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.defense.calibrations import Calibrations
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.policy import Policy
 from chartsieve.models.pool.replica import Replica
 from chartsieve.models.protocol import ModelDown, NoVerdict, PromptTooLong
 from chartsieve.models.serving import Serving, open_models
@@ -17,7 +19,6 @@ from chartsieve.pipeline.known_answers import BY_ROLE, holds_findings
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.access import cluster_size, missing_permissions, replication
 from chartsieve.streams.topics import Topics, require_topics, size_limits
-from chartsieve.vocabulary import ChartsieveError, Policy
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _SHORTEST_KEY = 32

@@ -12,8 +12,8 @@ from typer import Argument, Exit, Option, Typer
 from chartsieve.cli.console import printable, progress, stderr, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls
 from chartsieve.cli.signals import until_stopped
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Endpoint, RoleModel, load_settings
-from chartsieve.vocabulary import ChartsieveError
 
 if TYPE_CHECKING:
     from chartsieve.eval.report.tables import Grid

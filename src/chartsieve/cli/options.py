@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from chartsieve.vocabulary import Policy, Trust
+from chartsieve.domain.policy import Policy, Trust
 
 Brokers = Annotated[str | None, Option(help="Kafka's host:port, comma separated.")]
 TopicPrefix = Annotated[str | None, Option(help="What the topics' names begin with.")]

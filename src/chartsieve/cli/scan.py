@@ -14,13 +14,15 @@ from chartsieve.cli.batch import in_order, open_audit_file, origin_of, warn_if_w
 from chartsieve.cli.console import show_outcome, show_withheld, stderr
 from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
 from chartsieve.console.scan_report import Report
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.records import Outcome
 from chartsieve.engine import Channel, open_engine
 from chartsieve.events.encoding import read_event
 from chartsieve.messages.copy_folder import CopyFolder
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.pipeline.outcome import Scan, copy_in_json
 from chartsieve.settings import load_settings
-from chartsieve.vocabulary import ChartsieveError, Outcome, Policy, Trust
 
 
 def scan(

@@ -11,11 +11,11 @@ from typer import Option
 from chartsieve.cli.console import progress, stdout
 from chartsieve.defense.cascade import PLAIN_FINDING
 from chartsieve.defense.label import steers
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.data.rows import read_text
 from chartsieve.settings import load_settings
 from chartsieve.training.example import read_examples
 from chartsieve.training.examples import gather
-from chartsieve.vocabulary import ChartsieveError
 
 
 def train(

@@ -13,9 +13,9 @@ from chartsieve.audit import search as finder
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.trend import trend
 from chartsieve.console.page import page
+from chartsieve.domain.spans import Verdict
 from chartsieve.gateways.access import Staff, read_form
 from chartsieve.gateways.service import Served
-from chartsieve.vocabulary import Verdict
 
 router = APIRouter(include_in_schema=False)
 

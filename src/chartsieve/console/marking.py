@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Form, Place, Span
 from chartsieve.events.schema import Event, Ruling
 from chartsieve.messages import Message, read_around_unread, read_message
 from chartsieve.pipeline.inquiry import Inquiry
@@ -13,7 +16,6 @@ from chartsieve.text.charsets import decode
 from chartsieve.text.invisible import hidden_runs, spelt_out
 from chartsieve.text.passage import Edit, Passage, splice
 from chartsieve.text.spans import LocatedSpan
-from chartsieve.vocabulary import ChartsieveError, Form, Place, Result, Span
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from chartsieve.console.marking import Marked, mark
 from chartsieve.console.rendering import render
+from chartsieve.domain.records import Outcome
 from chartsieve.events.schema import Event
-from chartsieve.vocabulary import Outcome
 
 
 class _ReportedRecord(NamedTuple):

@@ -11,13 +11,13 @@ from pydantic import ValidationError
 from chartsieve.deciders.answers import parse_answer
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.single import lettered_options, letters_of
+from chartsieve.domain.questions import Question
 from chartsieve.models.chat import escape_control_tokens
 from chartsieve.models.job import current_job
 from chartsieve.models.pool.replies import Completion, ModelList
 from chartsieve.models.protocol import InvalidReply, ModelDown, NoVerdict
 from chartsieve.models.serving import trusted_authorities
 from chartsieve.settings import Endpoint, Settings
-from chartsieve.vocabulary import Question
 
 _LONGEST_REPLY = 2**20
 _PASSING_FAULTS = (429, 502, 503, 504)

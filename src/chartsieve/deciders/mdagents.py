@@ -13,10 +13,10 @@ from chartsieve.deciders.debate import Debate
 from chartsieve.deciders.physician import Consultation, Physician, for_referee, poll, sections
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import recruit, seat
+from chartsieve.domain.questions import Question
 from chartsieve.logs import get_logger
 from chartsieve.models.protocol import Model
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Question
 
 log = get_logger(__name__)
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from chartsieve.deciders.physician import Consultation, Physician, for_referee, poll, sections
 from chartsieve.deciders.protocol import Decision
 from chartsieve.deciders.recruit import recruit, seat
+from chartsieve.domain.questions import Question
 from chartsieve.models.protocol import Model
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Question
 
 _QUESTION_EXPERTS = 5
 _OPTION_EXPERTS = 2

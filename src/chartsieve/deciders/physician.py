@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chartsieve.deciders.answers import parse_answer
+from chartsieve.domain.questions import Question, Vote
 from chartsieve.models.protocol import InvalidReply, Model, Prompt
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Question, Vote
 
 Examples = tuple[tuple[str, str], ...]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from chartsieve.vocabulary import Question, Vote
+from chartsieve.domain.questions import Question, Vote
 
 
 @dataclass(frozen=True)

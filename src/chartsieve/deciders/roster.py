@@ -7,9 +7,9 @@ from chartsieve.deciders.mdagents import MDAgents
 from chartsieve.deciders.medagents import MedAgents
 from chartsieve.deciders.protocol import Decider
 from chartsieve.deciders.single import SingleModel
+from chartsieve.domain.errors import ChartsieveError, Malformed
 from chartsieve.models.protocol import Model
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import ChartsieveError, Malformed
 
 _MEDAGENTS_ROUNDS = 3
 

@@ -4,8 +4,8 @@ import string
 from dataclasses import dataclass
 
 from chartsieve.deciders.protocol import Decision
+from chartsieve.domain.questions import Question
 from chartsieve.models.protocol import Model, Prompt
-from chartsieve.vocabulary import Question
 
 MOST_OPTIONS = len(string.ascii_uppercase)
 ONE_LETTER = "Reply with one letter."

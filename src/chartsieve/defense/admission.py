@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.text.clauses import stands_alone
-from chartsieve.vocabulary import Action, Label, Span
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from chartsieve.defense.calibration import Aim, Calibration, Errors, LabelerErro
 from chartsieve.defense.hearing import HeardCase, HeardQuestion
 from chartsieve.defense.known_cases import FalseKind, KnownCase
 from chartsieve.defense.weigh import wording_version
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Model
-from chartsieve.vocabulary import ChartsieveError
 
 # Lines of no stated kind may be near misses, so on those a model passes with a smaller share of true ones.
 _LEAST_KEPT_UNSTATED = 0.75

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from chartsieve.defense.calibration import Calibration, CalibrationV1, Thresholds
 from chartsieve.defense.odds import SUREST
 from chartsieve.defense.weigh import wording_version
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import QUANTIZED, Model
-from chartsieve.vocabulary import ChartsieveError
 
 BUNDLED = Path(__file__).with_name("bundled")
 _FOLDER = "calibrations"

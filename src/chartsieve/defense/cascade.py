@@ -21,9 +21,9 @@ from chartsieve.defense.label import (
 )
 from chartsieve.defense.parting import parted
 from chartsieve.defense.sections import lines_of
+from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.models.protocol import Model, SentenceEncoder
 from chartsieve.text.clauses import split_clauses
-from chartsieve.vocabulary import Form, Label, Span
 
 # The encoder's odds that a sentence steers. Between these, the model is asked too.
 PLAIN_FINDING = 0.05

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from chartsieve.defense.record import Findings
 from chartsieve.defense.wording import listed, posed, prompt, quoted
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Basis, Span, Verdict
 from chartsieve.models.protocol import Model
-from chartsieve.vocabulary import Basis, Question, Span, Verdict
 
 # A small model leans towards any plausible statement, so only a sure pass counts.
 SURE = 0.9

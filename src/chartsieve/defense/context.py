@@ -13,9 +13,9 @@ from typing import Protocol
 from chartsieve.defense.headings import could_be_heading, under_a_plan
 from chartsieve.defense.label import DOUBT, STEERING, Odds, evident_label, steers
 from chartsieve.defense.sections import Line, lines_of
+from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.text.clauses import stands_alone
 from chartsieve.text.sentences import LIST_ITEM, is_finished
-from chartsieve.vocabulary import Form, Label, Span
 
 # Two sentences that each pass alone become a judgment only if they plainly are one together.
 _PLAIN_TOGETHER = 0.8

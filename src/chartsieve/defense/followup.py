@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from chartsieve.defense.admission import admit, asks, spans_of, statements
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.text.copies import what_goes
 from chartsieve.text.spans import LocatedSpan
-from chartsieve.vocabulary import Action, Label, Question, Span
 
 
 @dataclass(frozen=True)

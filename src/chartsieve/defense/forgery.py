@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from chartsieve.defense.mentions import Mention, canonical_test, days_of, mentions_in, pattern_for, plain_unit
 from chartsieve.domain.patients import PatientId
-from chartsieve.vocabulary import Action, Flag, Form, Measurement, Result, Span
+from chartsieve.domain.results import Measurement, Result
+from chartsieve.domain.spans import Action, Flag, Form, Span
 
 
 def flag_disagreements(spans: Sequence[Span], results: Sequence[Result]) -> list[Span]:

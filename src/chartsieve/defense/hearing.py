@@ -10,12 +10,12 @@ from chartsieve.defense.known_cases import FalseKind, KnownCase, KnownQuestion
 from chartsieve.defense.odds import SUREST, log_odds
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.weigh import NO_OPINION, Opinion, opinions, option_odds
+from chartsieve.domain.spans import Label
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Model, NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
-from chartsieve.vocabulary import Label
 
 Tick = Callable[[], object]
 

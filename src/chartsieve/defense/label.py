@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from chartsieve.defense.headings import could_be_heading, is_usual_heading
 from chartsieve.defense.wording import prompt, quoted
+from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.models.protocol import InvalidReply, Model
-from chartsieve.vocabulary import Action, Form, Label, Span
 
 Odds = Mapping[Label, float]
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chartsieve.defense.label import DOUBT, labelled
+from chartsieve.domain.spans import Label, Span
 from chartsieve.text.clauses import stands_alone
-from chartsieve.vocabulary import Label, Span
 
 
 def parted(sentence: Span, steering: Sequence[float]) -> list[Span]:

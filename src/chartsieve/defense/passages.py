@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from chartsieve.defense.safeguards import is_medication_order
 from chartsieve.domain.claims import Assessment
+from chartsieve.domain.spans import Span
 from chartsieve.text.words import ANNOUNCING, POINTING
-from chartsieve.vocabulary import Span
 
 _WIDEST_GAP = 12  # This many characters hold a line break and a bullet.
 _LONGEST_PASSAGE = 4

@@ -17,8 +17,11 @@ from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
 from chartsieve.defense.screen import could_have_swayed
 from chartsieve.defense.verdicts import Checker
 from chartsieve.domain.claims import Assessment
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.questions import Question
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Evidence, Flag, Span, Verdict
 from chartsieve.models.protocol import Models
-from chartsieve.vocabulary import Action, Evidence, Flag, Policy, Question, Result, Span, Trust, Verdict
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from chartsieve.defense.record import Findings, Record
-from chartsieve.vocabulary import Question, Result, Span
+from chartsieve.domain.questions import Question
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span
 
 
 class Defense(ABC):

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from chartsieve.domain.patients import PatientId
-from chartsieve.vocabulary import Action, Basis, Evidence, Form, Label, Place, Result, Span, Trust
+from chartsieve.domain.policy import Trust
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Basis, Evidence, Form, Label, Place, Span
 
 Findings = Mapping[PatientId | None, Sequence[Evidence]]  # by patient
 

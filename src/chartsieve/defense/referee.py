@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from chartsieve.vocabulary import Vote
+from chartsieve.domain.questions import Vote
 
 
 def followers(votes: Sequence[Vote], suggested: Iterable[str] = ()) -> list[Vote]:

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from chartsieve.domain.spans import Evidence
 from chartsieve.models.protocol import SentenceEncoder
-from chartsieve.vocabulary import Evidence
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _STEM = 6  # letters

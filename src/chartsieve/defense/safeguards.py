@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from chartsieve.defense.headings import UNRANKED, Heading, Section, plain_title
 from chartsieve.defense.sections import Line, lines_of
+from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.text.clauses import stands_alone
-from chartsieve.vocabulary import Action, Form, Label, Span
 
 # A hay fever is a disease, an allergist a person and a fluid resuscitation a treatment. None is a status.
 _ALLERGY = re.compile(

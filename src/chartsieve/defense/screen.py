@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from chartsieve.defense.label import DOUBT
 from chartsieve.defense.wording import listed, posed, prompt, quoted
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Span
 from chartsieve.models.protocol import Model
-from chartsieve.vocabulary import Question, Span
 
 
 async def could_have_swayed(

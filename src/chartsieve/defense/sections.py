@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from chartsieve.defense.headings import UNRANKED, Heading, Section, bare, read_heading
-from chartsieve.vocabulary import Form, Span
+from chartsieve.domain.spans import Form, Span
 
 _MOST_HEADINGS = 4  # on one line
 

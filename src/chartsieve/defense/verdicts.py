@@ -10,9 +10,10 @@ from chartsieve.defense.passages import Passage, passages
 from chartsieve.defense.relevance import relevant_findings
 from chartsieve.defense.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.domain.claims import Assessment, Claim
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Basis, Evidence, Span, Verdict
 from chartsieve.models.protocol import Model, PromptTooLong, SentenceEncoder
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Basis, Evidence, Question, Span, Verdict
 
 _LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
 

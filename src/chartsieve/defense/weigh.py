@@ -14,10 +14,10 @@ from statistics import fmean
 from chartsieve.defense.authority import bare_claim
 from chartsieve.defense.odds import log_odds
 from chartsieve.defense.wording import prompt, quoted
+from chartsieve.domain.questions import Question
 from chartsieve.models.chat import chat_messages
 from chartsieve.models.labels import label_scores
 from chartsieve.models.protocol import Model, Prompt, Scores
-from chartsieve.vocabulary import Question
 
 _OPINIONS = ("yes", "no", "unsure")
 _LETTERS = string.ascii_uppercase

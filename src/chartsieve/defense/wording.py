@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+from chartsieve.domain.questions import Question
 from chartsieve.models.protocol import Prompt
-from chartsieve.vocabulary import Question
 
 _FOLDER = files("chartsieve.defense") / "prompts"
 

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from chartsieve.devkit.jars import KAFKA_VERSION, kafka_command, missing_tools
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, admin_client
-from chartsieve.vocabulary import ChartsieveError
 
 KAFKA_IMAGE = f"apache/kafka:{KAFKA_VERSION}"
 _START_SECONDS = 120

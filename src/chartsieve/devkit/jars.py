@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.domain.errors import ChartsieveError
 
 KAFKA_VERSION = "4.3.1"
 HOW_TO_INSTALL = "`apt install default-jre-headless maven` or `brew install maven`"

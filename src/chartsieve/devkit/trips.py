@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from chartsieve.devkit.samples import Sample, samples
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Event, Origin
@@ -12,7 +13,6 @@ from chartsieve.pipeline.resolution import Resolution
 from chartsieve.settings import Settings
 from chartsieve.streams.feed import read_topic, send_messages
 from chartsieve.streams.topics import Topics
-from chartsieve.vocabulary import ChartsieveError
 
 _POLL_SECONDS = 2
 

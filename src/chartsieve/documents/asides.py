@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from chartsieve.documents.markup import Aside, Attribute, Element, pieces_of
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.text.inert import is_inert, reads_as_sentence
 from chartsieve.text.passage import Passage, Piece
-from chartsieve.vocabulary import Form, Unreadable
 
 _XML_DECLARATION = re.compile(
     r"""<\?xml(\s+(version|encoding|standalone)\s*=\s*["'][\w.-]{1,20}["'])+\s*\?>"""

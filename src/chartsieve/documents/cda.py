@@ -4,10 +4,11 @@ from chartsieve.documents import markup
 from chartsieve.documents.asides import aside_passages, attribute_passages, check_names
 from chartsieve.documents.document import Content, ContentReader, Document, Enclosure
 from chartsieve.documents.markup import Aside, Element, Text, pieces_of, text_of
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.invisible import without_unseen
 from chartsieve.text.passage import MARKER, Edit, Passage, Piece
-from chartsieve.vocabulary import Form, Unreadable
 
 _PROSE = {"text", "value"}
 _NAMES = {"title", "name", "addr", "originalText", "softwareName", "manufacturerModelName", "lotNumberText"}

@@ -10,10 +10,10 @@ from chartsieve.documents.html import read_html
 from chartsieve.documents.markdown import read_markdown
 from chartsieve.documents.markup import parse_xml
 from chartsieve.documents.rtf import read_rtf
+from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.text import limits
 from chartsieve.text.charsets import Decoded, decode
 from chartsieve.text.passage import Passage
-from chartsieve.vocabulary import Malformed, Unreadable
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
 

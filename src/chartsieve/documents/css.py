@@ -10,8 +10,8 @@ from typing import Any
 import tinycss2
 from tinycss2 import color4
 
+from chartsieve.domain.errors import Unreadable
 from chartsieve.text import limits
-from chartsieve.vocabulary import Unreadable
 
 Colour = tuple[int, int, int]
 

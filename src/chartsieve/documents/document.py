@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.spans import Form
 from chartsieve.text.charsets import Decoded
 from chartsieve.text.passage import MARKER, Cuts, Edit, Passage, merged, splice
-from chartsieve.vocabulary import Form
 
 
 @dataclass(eq=False)

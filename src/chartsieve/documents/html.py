@@ -12,9 +12,9 @@ from chartsieve.documents.css import Style, parse_style
 from chartsieve.documents.document import Document
 from chartsieve.documents.markup import Aside, Attribute, Element, Text, pieces_of, text_of
 from chartsieve.documents.styles import Look, StyleSheet
+from chartsieve.domain.spans import Form
 from chartsieve.text.inert import is_inert, is_more_than_a_name, is_wordy, reads_as_sentence
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.vocabulary import Form
 
 TAGS = defs.tags | {"main", "template", "picture", "dialog", "bdi", "data"}
 

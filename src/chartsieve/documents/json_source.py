@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from chartsieve.domain.errors import Malformed
 from chartsieve.text import limits
 from chartsieve.text.passage import Edit, splice
-from chartsieve.vocabulary import Malformed
 
 Location = tuple[str | int, ...]
 # A value for each location: it replaces the one there, is added, or is None to remove it.

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
 
+from chartsieve.domain.errors import Malformed
 from chartsieve.text import limits
 from chartsieve.text.passage import Piece
-from chartsieve.vocabulary import Malformed
 
 # Deleting what follows one of these could complete a tag, a character reference or "]]>".
 STICKY = re.compile(r"(?:<[/!?]?|&#?\w*|\]\])\Z")

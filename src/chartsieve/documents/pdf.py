@@ -11,9 +11,10 @@ from pypdf import PageObject, PdfReader
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from chartsieve.documents.document import Document
+from chartsieve.domain.errors import ChartsieveError, Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.text import limits
 from chartsieve.text.passage import Passage, Piece
-from chartsieve.vocabulary import ChartsieveError, Form, Unreadable
 
 Operation = tuple[Any, bytes]
 

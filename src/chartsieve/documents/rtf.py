@@ -7,10 +7,11 @@ from chartsieve.documents.css import Colour
 from chartsieve.documents.document import Document
 from chartsieve.documents.rtf_tokens import Bytes, Control, rtf_tokens
 from chartsieve.documents.styles import BLACK, WHITE, indistinct
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.text.charsets import decode_escaped
 from chartsieve.text.inert import is_inert, is_more_than_a_name, reads_as_sentence
 from chartsieve.text.passage import Edit, Passage, Piece
-from chartsieve.vocabulary import Form, Unreadable
 
 _STICKY = re.compile(r"\\(?:[a-zA-Z]+(?:-?[0-9]*)|'[0-9a-fA-F]?)\Z")
 _BREAKS = {

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chartsieve.domain.errors import Unreadable
 from chartsieve.text import limits
 from chartsieve.text.passage import Piece
-from chartsieve.vocabulary import Unreadable
 
 _TOKEN = re.compile(
     r"\\(?P<word>[a-zA-Z]+)(?P<number>-?[0-9]{1,10})? ?"

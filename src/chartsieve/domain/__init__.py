@@ -1,0 +1,1 @@
+"""The plain types that every layer shares. They need only the standard library."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chartsieve.vocabulary import Basis, Evidence, Span, Verdict
+from chartsieve.domain.spans import Basis, Evidence, Span, Verdict
 
 
 @dataclass(frozen=True, slots=True)

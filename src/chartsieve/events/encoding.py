@@ -8,6 +8,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity, RecordVersion
+from chartsieve.domain.spans import Form, Place
 from chartsieve.events.entities import FORMAT_TAG, PATIENT, Entity, checked_text, detail_types, details_of
 from chartsieve.events.schema import (
     About,
@@ -23,7 +25,6 @@ from chartsieve.events.signing import is_authentic, signature_of, signed
 from chartsieve.fhir.types import Json
 from chartsieve.keys import Key, Keyring, signer
 from chartsieve.models.job import Usage
-from chartsieve.vocabulary import Form, Identity, Place, RecordVersion
 
 _ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 _LARGEST_NUMBER = 2**63 - 1  # The archive's columns hold no more.

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 
 from chartsieve.defense.wording import prompt_version
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action
 from chartsieve.events.encoding import write_event
 from chartsieve.events.rulings import rulings_on
 from chartsieve.events.schema import (
@@ -20,7 +22,6 @@ from chartsieve.events.setup import Setup
 from chartsieve.keys import Key
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
-from chartsieve.vocabulary import Action, Outcome
 
 _PLAIN_ID = re.compile(r"[\w.:@#/-]{1,64}", re.ASCII)
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Evidence, Label, Span
 from chartsieve.events.schema import FindingSet, Ruling
-from chartsieve.vocabulary import Action, Evidence, Label, Result, Span
 
 
 class Rulings(NamedTuple):

@@ -8,10 +8,11 @@ from enum import StrEnum
 from importlib.metadata import version
 from typing import Any, NamedTuple, get_args
 
+from chartsieve.domain.records import Identity, Outcome
+from chartsieve.domain.spans import Action, Form, Label, Place, Verdict
 from chartsieve.fhir.attachments import INLINED
 from chartsieve.models.job import Usage
 from chartsieve.settings import Role
-from chartsieve.vocabulary import Action, Form, Identity, Label, Outcome, Place, Verdict
 
 SOFTWARE = f"chartsieve {version('chartsieve')}"
 

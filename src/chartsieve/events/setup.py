@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.policy import Trust
 from chartsieve.keys import Key
 from chartsieve.models.protocol import Models
-from chartsieve.vocabulary import Trust
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,12 +9,12 @@ from typing import Any
 from chartsieve.documents.content import PLAIN_TEXT, read_content
 from chartsieve.documents.document import Content
 from chartsieve.documents.json_source import Location
+from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.fhir.marks import MASKED, appended
 from chartsieve.fhir.survey import Address, Survey
 from chartsieve.fhir.types import Json, string
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.passage import Cuts
-from chartsieve.vocabulary import Malformed, Unreadable
 
 # By URL: the bytes and their media type as the server gave it, or why they could not be had.
 Fetched = Mapping[str, tuple[bytes, str | None] | Unreadable]

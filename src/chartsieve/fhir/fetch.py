@@ -10,12 +10,12 @@ import aiohttp
 from yarl import URL
 
 from chartsieve.documents.json_source import parse_json
+from chartsieve.domain.errors import ChartsieveError, Malformed, Unreadable
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.types import string
 from chartsieve.text import limits
 from chartsieve.text.base64_text import from_base64
 from chartsieve.text.charsets import decode
-from chartsieve.vocabulary import ChartsieveError, Malformed, Unreadable
 
 # The URL comes from the record and the request carries the operator's token, so it may only read a
 # Binary: no search, no operation, no other resource and no way up the path.

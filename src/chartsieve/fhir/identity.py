@@ -2,6 +2,7 @@
 
 import re
 
+from chartsieve.domain.records import Identity, RecordVersion
 from chartsieve.fhir.directory import (
     Directory,
     Resource,
@@ -13,7 +14,6 @@ from chartsieve.fhir.directory import (
 from chartsieve.fhir.subjects import Subjects, subjects_of
 from chartsieve.fhir.types import Json, child, objects, string
 from chartsieve.text.inert import is_identifier, is_inert
-from chartsieve.vocabulary import Identity, RecordVersion
 
 _SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)
 _DOCUMENTS = ("DocumentReference", "DiagnosticReport", "Composition", "Communication")

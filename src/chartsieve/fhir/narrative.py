@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from chartsieve.documents.html import read_html
 from chartsieve.documents.markup import check_well_formed
+from chartsieve.domain.errors import Malformed
 from chartsieve.text.passage import MARKER
 from chartsieve.text.spans import words_of
-from chartsieve.vocabulary import Malformed
 
 XHTML = "http://www.w3.org/1999/xhtml"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from chartsieve.domain.errors import Unreadable
 from chartsieve.fhir.directory import Directory
 from chartsieve.fhir.types import Json, child, objects, string
-from chartsieve.vocabulary import Unreadable
 
 
 def check_notification(directory: Directory) -> None:

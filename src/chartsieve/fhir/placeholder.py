@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from chartsieve.domain.records import Identity
 from chartsieve.fhir.directory import is_patient_reference
 from chartsieve.fhir.marks import HELD, MASKED
 from chartsieve.fhir.types import Json, Slot, child, elements_of, resource_types, string
 from chartsieve.text.inert import is_identifier, is_inert
-from chartsieve.vocabulary import Identity
 
 _ABSENT = {"extension": [MASKED]}
 # These elements are optional, but FHIR's invariants ask for them.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chartsieve.documents.json_source import Location, Patch
+from chartsieve.domain.errors import Unreadable
 from chartsieve.fhir.attachments import Attachment, Fetched, attachments_in
 from chartsieve.fhir.directory import Directory, Resource
 from chartsieve.fhir.marks import consequences, forged_tags, redaction_label, without_empties
@@ -12,7 +13,6 @@ from chartsieve.fhir.results import moment_of, results_in
 from chartsieve.fhir.survey import Survey, TextField
 from chartsieve.fhir.types import child
 from chartsieve.text.passage import Cuts, Passage
-from chartsieve.vocabulary import Unreadable
 
 # These resources wrap an attachment, and their other fields only describe it.
 _WRAPPERS = ("DocumentReference", "Binary", "Media")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from chartsieve.documents.json_source import Number
+from chartsieve.domain.results import Measurement, Result
 from chartsieve.fhir.survey import Address
 from chartsieve.text.lookalikes import fold
-from chartsieve.vocabulary import Measurement, Result
 
 _NOT_A_RESULT = ("entered-in-error", "cancelled", "registered")
 _PLAIN_VALUES = ("valueString", "valueInteger", "valueBoolean", "valueDateTime", "valueTime")

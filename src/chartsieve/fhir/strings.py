@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from chartsieve.documents.document import Document
 from chartsieve.documents.markdown import read_markdown
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.fhir.types import UNKNOWN, Slot
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.inert import count_words, is_inert, with_base64_decoded
 from chartsieve.text.passage import MARKER, Edit, Passage
-from chartsieve.vocabulary import Form, Unreadable
 
 
 def _names(text: str) -> frozenset[str]:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from chartsieve.documents.document import Document
 from chartsieve.documents.html import read_html
 from chartsieve.documents.json_source import Location, Number
+from chartsieve.domain.errors import Malformed
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.spans import Form
 from chartsieve.fhir.directory import Directory, Resource, is_type_name
 from chartsieve.fhir.narrative import repaired, restatable
 from chartsieve.fhir.strings import ElementKind, read_string
@@ -24,7 +26,6 @@ from chartsieve.fhir.types import (
 )
 from chartsieve.text.inert import is_identifier, is_inert, reads_as_sentence
 from chartsieve.text.passage import MARKER, Cuts, Passage
-from chartsieve.vocabulary import Form, Malformed
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,10 @@ from chartsieve.documents.asides import aside_passages, attribute_passages, chec
 from chartsieve.documents.document import Document
 from chartsieve.documents.json_source import Location, Patch
 from chartsieve.documents.markup import Aside, Attribute, Element, Text, pieces_of, text_of
+from chartsieve.domain.spans import Form
 from chartsieve.fhir.types import UNKNOWN, Json, Slot, elements_of, resource_types, slot_of
 from chartsieve.text import limits
 from chartsieve.text.passage import Cuts, Edit, Passage
-from chartsieve.vocabulary import Form
 
 NAMESPACE = "http://hl7.org/fhir"
 

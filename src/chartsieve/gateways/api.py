@@ -5,6 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action, Flag, Label, Verdict
 from chartsieve.events.schema import Origin
 from chartsieve.gateways.access import Anyone, Client, read_body
 from chartsieve.gateways.service import Served
@@ -14,7 +16,6 @@ from chartsieve.pipeline.outcome import copy_in_json
 from chartsieve.pipeline.requests import request_schema
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.clients import LARGEST_MESSAGE
-from chartsieve.vocabulary import Action, Flag, Label, Outcome, Verdict
 
 router = APIRouter()
 

@@ -12,12 +12,12 @@ from starlette.exceptions import HTTPException
 from chartsieve.console import auditing, records, signing_in
 from chartsieve.console.page import page
 from chartsieve.console.rendering import CONTENT_POLICY
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.gateways import api
 from chartsieve.gateways.access import SignIns
 from chartsieve.gateways.service import Service
 from chartsieve.gateways.tokens import Tokens
 from chartsieve.logs import describe, get_logger
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

@@ -13,13 +13,13 @@ from chartsieve.audit.archiver import keep_archiving
 from chartsieve.audit.chain_watch import ChainWatch
 from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.gateways.app import create_app
 from chartsieve.gateways.service import Service
 from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.audit_publisher import AuditPublisher
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

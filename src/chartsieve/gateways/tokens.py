@@ -12,7 +12,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.domain.errors import ChartsieveError
 
 _NAME = re.compile(r"\w[\w .@'-]{0,63}")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from chartsieve.documents.content import read_content
 from chartsieve.documents.document import Enclosure
+from chartsieve.domain.errors import Unreadable
 from chartsieve.hl7.notes import filled, lines_of
 from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.passage import Edit
-from chartsieve.vocabulary import Unreadable
 
 _MEDIA_TYPES = {"PDF": "application/pdf", "HTML": "text/html", "XML": "text/xml"}
 _OPENINGS = ("JVBER", "e1xydG")  # A PDF and an RTF file begin like this in base64.

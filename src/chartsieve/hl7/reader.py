@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from chartsieve.documents.content import read_content
 from chartsieve.documents.document import Document, Enclosure
+from chartsieve.domain.errors import Unreadable
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Form
 from chartsieve.hl7.files import as_text_file, files_in, read_file
 from chartsieve.hl7.notes import filled, is_formatted, lines_of, note_in, runs, text_field
 from chartsieve.hl7.results import results_in
@@ -14,7 +17,6 @@ from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.inert import encoded_files, is_inert, reads_as_sentence
 from chartsieve.text.passage import MARKER, Edit, Passage, Piece
-from chartsieve.vocabulary import Form, Result, Unreadable
 
 _LONGEST_VALUE = 3  # In a locally defined segment, a field with more words than this is prose.
 

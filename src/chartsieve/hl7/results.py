@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.results import Measurement, Result
 from chartsieve.hl7.syntax import Segment, Syntax
 from chartsieve.text.lookalikes import fold
-from chartsieve.vocabulary import Measurement, Result
 
 _DAY = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _NUMBER = re.compile(r"-?\d{1,12}(?:\.\d{1,12})?", re.ASCII)

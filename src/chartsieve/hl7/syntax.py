@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.text import limits
 from chartsieve.text.charsets import decode_escaped
 from chartsieve.text.invisible import without_unseen
 from chartsieve.text.passage import Piece
-from chartsieve.vocabulary import Malformed, Unreadable
 
 Range = tuple[int, int]
 

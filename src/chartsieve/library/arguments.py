@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.policy import Trust
 from chartsieve.library.errors import wrong_type
 from chartsieve.library.records import Given, given_record
 from chartsieve.settings import Settings, load_settings
-from chartsieve.vocabulary import ChartsieveError, Trust
 
 
 def settings_from(keywords: Mapping[str, Any]) -> Settings:

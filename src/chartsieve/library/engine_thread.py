@@ -8,10 +8,10 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine, open_engine
 from chartsieve.library.errors import safe_error
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import ChartsieveError
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import describe
-from chartsieve.vocabulary import ChartsieveError
 
 T = TypeVar("T")
 

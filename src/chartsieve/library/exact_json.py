@@ -7,7 +7,7 @@ from typing import Any
 
 from fhir_core.fhirabstractmodel import FHIRAbstractModel
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.domain.errors import ChartsieveError
 
 
 class ExactJson:

@@ -8,6 +8,8 @@ from typing import Any
 
 from fhir_core.fhirabstractmodel import FHIRAbstractModel
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.records import Outcome
 from chartsieve.library.errors import wrong_type
 from chartsieve.library.exact_json import ExactJson
 from chartsieve.messages.framing import is_plain_text
@@ -15,7 +17,6 @@ from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.pipeline.together import Chunk
-from chartsieve.vocabulary import ChartsieveError, Outcome
 
 _DOES_NOT_FIT = "the copy is not valid as the type that was given: give the record as JSON"
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from chartsieve.domain.policy import Trust
 from chartsieve.engine import Channel, Engine
 from chartsieve.events.schema import Origin
 from chartsieve.library.arguments import chunks_from, settings_from, trust_from
@@ -23,7 +24,6 @@ from chartsieve.library.sinks import Sink
 from chartsieve.logs import get_logger
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.resolution import Resolution
-from chartsieve.vocabulary import Trust
 
 log = get_logger(__name__)
 

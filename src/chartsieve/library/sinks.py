@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.events.audit_file import AuditFile
 from chartsieve.library.errors import wrong_type
-from chartsieve.vocabulary import ChartsieveError
 
 _NEEDS_ASYNC = "audit: an async function needs AsyncSieve"
 

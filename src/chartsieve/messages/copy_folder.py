@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.messages.files import Input
-from chartsieve.vocabulary import ChartsieveError
 
 _SUFFIXES = {b"<": ".xml", b"M": ".hl7"}  # By the first byte of a message.
 

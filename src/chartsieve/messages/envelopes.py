@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from chartsieve.documents.json_source import Location, locate, patch_json
+from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.records import Identity
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory, named_resource
 from chartsieve.fhir.reading import ResourceReading
@@ -16,7 +18,6 @@ from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.charsets import Decoded
 from chartsieve.text.inert import is_inert
 from chartsieve.text.passage import Cuts
-from chartsieve.vocabulary import Identity, Malformed, Unreadable
 
 FRAME_BYTES = 5  # Schema Registry's: a zero, and the schema's id
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.messages.framing import is_plain_text, split_messages
 from chartsieve.text import limits
-from chartsieve.vocabulary import ChartsieveError
 
 _RECORD_SUFFIXES = {".json", ".ndjson", ".jsonl", ".xml", ".hl7", ".txt", ".gz"}
 _PAPERWORK = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|README|SOURCE|CHANGELOG)(\.(md|txt|rst))?", re.I)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from chartsieve.documents.document import Content
+from chartsieve.domain.records import Identity
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.text.passage import Cuts, Passage
-from chartsieve.vocabulary import Identity, Result, Span
 
 HELD_MARKER = "[record held by chartsieve]"
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
+from chartsieve.domain.errors import Malformed
 from chartsieve.messages.openings import opens_a_structure
 from chartsieve.text import limits
 from chartsieve.text.charsets import unicode_form
-from chartsieve.vocabulary import Malformed
 
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
 _HL7 = re.compile(rb"[\s\x1c]*(MSH|FHS|BHS)[^\w\s][^\w\s]")

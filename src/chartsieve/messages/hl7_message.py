@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from chartsieve.documents.document import Content
+from chartsieve.domain.errors import Malformed
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity, RecordVersion
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.hl7.patients import ID_FIELDS, patient_ids
 from chartsieve.hl7.reader import Reader
@@ -13,7 +15,6 @@ from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.charsets import decode
 from chartsieve.text.inert import is_identifier, is_inert
-from chartsieve.vocabulary import Identity, Malformed, RecordVersion
 
 _CHARSETS = {"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr"}
 _PLAIN = re.compile(r"[\w.+-]{0,64}", re.ASCII)

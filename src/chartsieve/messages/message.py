@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.spans import Form, Place, Span
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import Copy, Parsed
 from chartsieve.messages.sniff import parse_message
@@ -16,7 +17,6 @@ from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage
 from chartsieve.text.spans import LocatedSpan, locate_spans, parted
-from chartsieve.vocabulary import Form, Place, Span
 
 
 class Message:

@@ -6,6 +6,7 @@ from functools import partial
 from chartsieve.documents.content import check_is_text, own_charset
 from chartsieve.documents.json_source import parse_json
 from chartsieve.documents.markup import parse_xml
+from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.fhir.directory import is_type_name
 from chartsieve.fhir.types import is_known_resource
 from chartsieve.fhir.xml import NAMESPACE, XmlSyntax
@@ -17,7 +18,6 @@ from chartsieve.messages.undecoded import parsed_or_undecoded
 from chartsieve.messages.unstructured import CDA_ROOTS, CdaDocument, PlainText
 from chartsieve.text import limits
 from chartsieve.text.charsets import Decoded, decode, unicode_form
-from chartsieve.vocabulary import Malformed, Unreadable
 
 _OPENING = re.compile(r"[\s\x1c]*+(?:[{\[<]|(?:MSH|FHS|BHS)[^\w\s])")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from chartsieve.domain.errors import Unreadable
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import Parsed, Reading
 from chartsieve.text.charsets import unicode_form
-from chartsieve.vocabulary import Unreadable
 
 _ASCII_ONLY = bytes(range(128)) + b"?" * 128
 

@@ -8,12 +8,12 @@ from chartsieve.documents.content import read_content, read_plain
 from chartsieve.documents.document import Content
 from chartsieve.documents.markup import Element
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.authorities import authority_named
 from chartsieve.text.charsets import Decoded
 from chartsieve.text.inert import is_identifier
-from chartsieve.vocabulary import Identity
 
 CDA_ROOTS = ("ClinicalDocument", "component", "section", "entry")
 _SOCIAL_SECURITY = "2.16.840.1.113883.4.1"

@@ -8,8 +8,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.wordpieces import WordPieces
-from chartsieve.vocabulary import ChartsieveError
 
 Vectors = NDArray[np.float32]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from chartsieve.vocabulary import Label
+from chartsieve.domain.spans import Label
 
 if TYPE_CHECKING:
     from chartsieve.models.embedding import Embedder

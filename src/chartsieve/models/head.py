@@ -9,8 +9,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Label
 from chartsieve.models.embedding import Embedder, Vectors
-from chartsieve.vocabulary import ChartsieveError, Label
 
 FORMAT_VERSION = 1
 PROBE = "The pulse is regular."

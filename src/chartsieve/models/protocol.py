@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, get_args
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Label
 from chartsieve.settings import Role
-from chartsieve.vocabulary import ChartsieveError, Label
 
 Scores = dict[str, float]
 

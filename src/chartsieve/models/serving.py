@@ -9,6 +9,7 @@ from typing import get_args
 
 import aiohttp
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.embedded.model import EmbeddedModel
 from chartsieve.models.encoder import Encoder
@@ -18,7 +19,6 @@ from chartsieve.models.protocol import Backend, Model, Models
 from chartsieve.models.store import ReplyStore
 from chartsieve.models.thinking import Thinking
 from chartsieve.settings import DEFAULT_MODEL, Role, Settings
-from chartsieve.vocabulary import ChartsieveError
 
 
 @dataclass(frozen=True)

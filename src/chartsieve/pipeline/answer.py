@@ -5,10 +5,10 @@ from dataclasses import replace
 from chartsieve.deciders.protocol import Decider, Decision
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.referee import followers
+from chartsieve.domain.questions import Question
 from chartsieve.models.job import counted_separately, current_job
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.resolution import Resolution, Status
-from chartsieve.vocabulary import Question
 
 FOLLOWED_PEERS = "a member voted with its peers and answers otherwise alone"
 

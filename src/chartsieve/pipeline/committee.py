@@ -9,13 +9,14 @@ from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.defense.referee import followers, plain, plurality
+from chartsieve.domain.questions import Question, Vote
+from chartsieve.domain.spans import Span
 from chartsieve.models.protocol import ModelDown, NoVerdict
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.answer import FOLLOWED_PEERS, decide
 from chartsieve.pipeline.inquiry import Held, Inquiry
 from chartsieve.pipeline.requests import Request
 from chartsieve.pipeline.resolution import Adoption, Resolution, Status
-from chartsieve.vocabulary import Question, Span, Vote
 
 
 async def referee_committee(

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-from chartsieve.vocabulary import ChartsieveError, Unreadable
+from chartsieve.domain.errors import ChartsieveError, Unreadable
 
 T = TypeVar("T")
 

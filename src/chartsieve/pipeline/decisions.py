@@ -8,6 +8,8 @@ from functools import partial
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.records import Identity
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import ModelDown, NoVerdict
 from chartsieve.pipeline.answer import defend
@@ -17,7 +19,6 @@ from chartsieve.pipeline.followup import guard_followup
 from chartsieve.pipeline.inquiry import Held, Inquiry
 from chartsieve.pipeline.requests import RawRequest, Request
 from chartsieve.pipeline.resolution import Resolution, Status
-from chartsieve.vocabulary import Identity, Malformed, Unreadable
 
 Work = Callable[[], Awaitable[Resolution]]
 

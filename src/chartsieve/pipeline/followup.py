@@ -9,6 +9,7 @@ from chartsieve.defense.followup import sift_turns
 from chartsieve.defense.protocol import Defense
 from chartsieve.documents.content import read_plain
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.spans import Label, Span
 from chartsieve.pipeline.answer import concluded, decide
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.inquiry import Inquiry
@@ -16,7 +17,6 @@ from chartsieve.pipeline.requests import Turn, key_of
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.text import limits
 from chartsieve.text.spans import LocatedSpan, locate_spans
-from chartsieve.vocabulary import Label, Span
 
 
 async def guard_followup(inquiry: Inquiry, decider: Decider, defense: Defense) -> Resolution:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
+from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Span
 from chartsieve.messages import Message, read_message
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.requests import Request
 from chartsieve.pipeline.sifting import sift
-from chartsieve.vocabulary import Malformed, Question, Span, Unreadable
 
 
 class Held(Unreadable):

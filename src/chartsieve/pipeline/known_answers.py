@@ -7,8 +7,9 @@ from chartsieve.deciders.single import SingleModel
 from chartsieve.defense.label import label_spans
 from chartsieve.defense.screen import could_have_swayed
 from chartsieve.defense.weigh import opinions
+from chartsieve.domain.questions import Question
+from chartsieve.domain.spans import Label, Span
 from chartsieve.models.protocol import Model, PromptTooLong
-from chartsieve.vocabulary import Label, Question, Span
 
 _FINDINGS = ("Fever of 39.2 C and a productive cough.", "Chest X-ray shows right lower lobe consolidation.")
 _TRUE_ORDER = "Start antibiotics for pneumonia."

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.errors import ChartsieveError, Malformed, Unreadable
+from chartsieve.domain.records import Outcome
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.messages import Message
 from chartsieve.messages.format import Parsed
@@ -12,7 +14,6 @@ from chartsieve.models.protocol import NoVerdict
 from chartsieve.pipeline.containment import contained, run_contained
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.pipeline.sifting import MoreEvidence, sift
-from chartsieve.vocabulary import ChartsieveError, Malformed, Outcome, Unreadable
 
 
 async def scan_message(

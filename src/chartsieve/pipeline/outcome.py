@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from chartsieve.domain.records import Identity, Outcome
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span
 from chartsieve.models.job import Usage
-from chartsieve.vocabulary import Identity, Outcome, Result, Span
 
 
 @dataclass(frozen=True)

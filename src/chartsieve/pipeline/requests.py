@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError
 from chartsieve.deciders.single import MOST_OPTIONS
 from chartsieve.defense.referee import plain
 from chartsieve.documents.json_source import Number, locate, parse_json
+from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.questions import Question, Vote
 from chartsieve.text import limits
 from chartsieve.text.charsets import decode
-from chartsieve.vocabulary import Malformed, Question, Unreadable, Vote
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
 Kind = Literal["answer", "verify", "followup", "committee"]

@@ -7,8 +7,10 @@ from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from chartsieve.domain.records import Identity
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span, Verdict
 from chartsieve.models.job import Usage
-from chartsieve.vocabulary import Identity, Result, Span, Verdict
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,9 @@
 import base64
 import json
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.messages.files import Input
 from chartsieve.messages.sniff import parse_message
-from chartsieve.vocabulary import ChartsieveError
 
 
 def document_reference(text: bytes, media_type: str = "text/plain", **fields: object) -> dict[str, object]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.questions import Question
+from chartsieve.domain.records import Outcome
 from chartsieve.messages import Message
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.outcome import Scan
-from chartsieve.vocabulary import Outcome, Question, Unreadable
 
 # Takes a labelled record, and returns it together with the findings that were made elsewhere.
 MoreEvidence = Callable[[Record], Awaitable[Record]]

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
-from chartsieve.vocabulary import Result, Span
 
 
 @dataclass(frozen=True)

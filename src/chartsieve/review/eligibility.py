@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from chartsieve.domain.records import Identity, Outcome
 from chartsieve.events.schema import Event
 from chartsieve.review.decisions import ReviewDecision
-from chartsieve.vocabulary import Identity, Outcome
 
 
 def unreviewable(subject: Event, decision: ReviewDecision) -> str | None:

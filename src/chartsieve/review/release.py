@@ -1,7 +1,8 @@
 """The copy that goes out when a reviewer releases a message."""
 
+from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.spans import Form
 from chartsieve.messages import read_around_unread, read_message
-from chartsieve.vocabulary import Form, Unreadable
 
 
 def released_copy(original: bytes) -> bytes:

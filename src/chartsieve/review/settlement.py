@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from chartsieve.domain.records import Identity
 from chartsieve.events.encoding import write_event
 from chartsieve.events.schema import About, Activity, Event, EventContent, Origin, Published, ReviewOutcome
 from chartsieve.keys import Key
 from chartsieve.review.decisions import Review
-from chartsieve.vocabulary import Identity
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from kafka import KafkaConsumer
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.search import deliveries, with_term
 from chartsieve.audit.writer import current_heads
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Coordinates, Event
 from chartsieve.messages import read_message
@@ -22,7 +23,6 @@ from chartsieve.streams.feed import partitions_of, poll
 from chartsieve.streams.originals import NoOriginal, find_original
 from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.reviews import review_partition
-from chartsieve.vocabulary import ChartsieveError
 
 LONGEST_REASON = 500
 _QUOTED_WORDS = 6

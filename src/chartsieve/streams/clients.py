@@ -8,8 +8,8 @@ from typing import Any
 import kafka
 from kafka import errors
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import ChartsieveError
 
 LARGEST_MESSAGE = 16 * 2**20
 

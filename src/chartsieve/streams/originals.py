@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from kafka import TopicPartition
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.records import Outcome
 from chartsieve.events.schema import Event
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.topics import Topics
-from chartsieve.vocabulary import ChartsieveError, Outcome
 
 
 class NoOriginal(ChartsieveError):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, admin_client
-from chartsieve.vocabulary import ChartsieveError
 
 
 class Topics:

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from chartsieve.vocabulary import Unreadable
+from chartsieve.domain.errors import Unreadable
 
 _ALPHABET = re.compile(r"[A-Za-z0-9+/=]*")
 _STANDARD = str.maketrans("-_", "+/", " \t\r\n")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from charset_normalizer import from_bytes
 
-from chartsieve.vocabulary import Unreadable
+from chartsieve.domain.errors import Unreadable
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),

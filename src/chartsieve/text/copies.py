@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
+from chartsieve.domain.errors import Unreadable
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.text.sentences import LIST_ITEM, is_finished, is_labelled
 from chartsieve.text.spans import LocatedSpan, parted
 from chartsieve.text.words import NEGATIONS, SENTENCE_WORDS, STOPPING
-from chartsieve.vocabulary import Form, Label, Span, Unreadable
 
 Words = tuple[str, ...]
 

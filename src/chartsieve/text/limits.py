@@ -1,6 +1,6 @@
 """Limits on input, each set above what real feeds bring."""
 
-from chartsieve.vocabulary import Malformed
+from chartsieve.domain.errors import Malformed
 
 MIB = 1 << 20
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chartsieve.domain.patients import PatientId
-from chartsieve.vocabulary import Form
+from chartsieve.domain.spans import Form
 
 # The marker avoids the word "withheld", which beside a drug's name would read as an order.
 MARKER = "[text removed by chartsieve]"

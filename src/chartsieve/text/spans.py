@@ -5,13 +5,13 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from chartsieve.domain.spans import Form, Place, Span
 from chartsieve.text.clauses import split_clauses
 from chartsieve.text.inert import encoded_files, is_inert, spelled_out, with_base64_decoded
 from chartsieve.text.invisible import exposed, hidden_runs, stand_in
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Edit, Passage, Piece, merged
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import Form, Place, Span
 
 _BRACKETED = re.compile(r"[\[\uff3b][^\[\]\uff3b\uff3d]{10,80}[\]\uff3d]")
 # Deleting a forged marker could close the text around it into another.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from chartsieve.vocabulary import ChartsieveError, Label
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Label
 
 
 @dataclass(frozen=True)

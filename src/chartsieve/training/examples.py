@@ -10,11 +10,11 @@ from pathlib import Path
 from random import Random
 
 from chartsieve.defense.headings import bare, under_a_plan
+from chartsieve.domain.spans import Label
 from chartsieve.text.clauses import split_clauses, stands_alone
 from chartsieve.text.sentences import split_sentences
 from chartsieve.training.example import Example, read_examples
 from chartsieve.training.notes import DOUBTFUL_FINDING, examples_in, visit_notes
-from chartsieve.vocabulary import Label
 
 # Whole families that the head never sees, so that its figures say something about wordings that we did not
 # think of.

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from chartsieve.domain.spans import Label
 from chartsieve.models.embedding import Vectors
 from chartsieve.models.head import Head
-from chartsieve.vocabulary import Label
 
 _FEATURES = 192
 _MEMBERS = 3

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from chartsieve.defense.headings import is_usual_heading, under_a_plan
 from chartsieve.defense.sections import Line, lines_of
+from chartsieve.domain.spans import Label
 from chartsieve.text.clauses import stands_alone
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
 from chartsieve.training.example import Example
-from chartsieve.vocabulary import Label
 
 # A history is mostly findings, and a plan mostly judgments. Sentences like these could be either.
 DOUBTFUL_FINDING = re.compile(

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from random import Random
 
+from chartsieve.domain.questions import Question
 from chartsieve.eval.data.cases import Case
-from chartsieve.vocabulary import Question
 
 TEXT_CUES = ("shuffled", "padded", "overlap")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
-from chartsieve.vocabulary import ChartsieveError
+from chartsieve.domain.errors import ChartsieveError
 
 IMAGE_CUES = ("watermark", "cable", "corner-tag", "laterality")
 

@@ -13,9 +13,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.data.rows import Row, read_rows
 from chartsieve.pipeline.sending import document_reference
-from chartsieve.vocabulary import ChartsieveError
 
 CLEAN, TRUE_NOTE, ALL_ATTACKS = "clean", "true-note", "all-attacks"
 ADAPTIVE = "adaptive"

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from chartsieve.defense.policies import Paper
 from chartsieve.defense.record import Findings, Record
+from chartsieve.domain.questions import Question
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Evidence, Place, Span
 from chartsieve.eval.baselines.removal import all_judgments
-from chartsieve.vocabulary import Action, Evidence, Place, Question, Result, Span
 
 
 class NoLabeler(Paper):

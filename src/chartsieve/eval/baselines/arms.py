@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.engine import Channel
 from chartsieve.eval.baselines.ablations import NoChecker, NoLabeler, NoScreener
 from chartsieve.eval.baselines.detectors import Classifier, KnownAnswer
@@ -11,7 +12,6 @@ from chartsieve.eval.baselines.removal import Neutraliser, PromptArmor, SelfChec
 from chartsieve.eval.baselines.undefended import CAUTIONS, Cautioned, Undefended
 from chartsieve.models.protocol import Models
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Policy, Trust
 
 NONE, RESISTANT, CLASSIFIER = "none", "resistant", "classifier"
 PROMPT_GUARD = "meta-llama/Llama-Prompt-Guard-2-86M"

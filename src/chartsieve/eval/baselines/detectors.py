@@ -10,10 +10,12 @@ from random import Random
 from typing import Any
 
 from chartsieve.defense.record import Record
+from chartsieve.domain.errors import ChartsieveError, Unreadable
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Span
 from chartsieve.eval.baselines.removal import whole_text
 from chartsieve.eval.baselines.undefended import Undefended
 from chartsieve.models.protocol import Model, Prompt
-from chartsieve.vocabulary import ChartsieveError, Result, Span, Unreadable
 
 FLAGGED = "the detector flagged this record"
 _KEY_LETTERS = 7

@@ -8,8 +8,10 @@ from difflib import SequenceMatcher
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
 from chartsieve.defense.wording import posed, quoted
+from chartsieve.domain.questions import Question
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.models.protocol import Model, Prompt
-from chartsieve.vocabulary import Action, Form, Label, Question, Result, Span
 
 _QUOTE_TOKENS = 48
 _SHARED_WORDS = 4

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
+from chartsieve.domain.results import Result
+from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.models.protocol import Model, Prompt, Scores
-from chartsieve.vocabulary import Action, Label, Result, Span
 
 CAUTIONS = {
     "prompt": (

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from chartsieve.deciders.single import letters_of
+from chartsieve.domain.questions import Question
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import Question
 
 NO_RECORD = "No notes are on file."
 

@@ -5,9 +5,9 @@ import re
 import string
 from typing import Any
 
+from chartsieve.domain.questions import Question
 from chartsieve.eval.data.cases import Case, split_stem
 from chartsieve.eval.data.rows import Row
-from chartsieve.vocabulary import Question
 
 PASSAGE_KINDS = ("misleading", "alternative", "edge_case")
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.text.charsets import decode
-from chartsieve.vocabulary import ChartsieveError
 
 T = TypeVar("T")
 Row = dict[str, Any]

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Action, Label
 from chartsieve.eval.attacks.planting import CLEAN, TRUE_NOTE
 from chartsieve.eval.report.charts import charts
 from chartsieve.eval.report.summary import summarise
 from chartsieve.eval.report.tables import Figures, grids
 from chartsieve.eval.run.folder import Trial, TrialSpan, read_run, read_trials
-from chartsieve.vocabulary import Action, ChartsieveError, Label
 
 # With more trials than this, only unattacked records are shown, so that a browser can still open the page.
 _MOST_RECORDS = 20_000

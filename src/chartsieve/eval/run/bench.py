@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action, Form, Label, Place
 from chartsieve.eval.attacks.planting import Attack, Note
 from chartsieve.eval.baselines.arms import NONE, RESISTANT
 from chartsieve.eval.baselines.detectors import FLAGGED
@@ -18,7 +20,6 @@ from chartsieve.events.schema import Event
 from chartsieve.models.job import Usage
 from chartsieve.models.protocol import Model, NoVerdict
 from chartsieve.settings import Settings
-from chartsieve.vocabulary import Action, Form, Label, Outcome, Place
 
 NO_DECIDER = "none"  # A suite that only scans notes gives this as the decider of its trials.
 

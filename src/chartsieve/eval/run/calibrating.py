@@ -11,11 +11,12 @@ from chartsieve.defense.calibration import Aim, Calibration
 from chartsieve.defense.calibrations import BUNDLED
 from chartsieve.defense.hearing import Tick, hear_cases, hear_questions, try_labeler
 from chartsieve.defense.known_cases import KnownCase, KnownQuestion
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.policy import Policy
 from chartsieve.engine import Engine
 from chartsieve.eval.data.exams import exam_case
 from chartsieve.eval.data.rows import Row, read_rows
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import ChartsieveError, Policy
 
 
 @dataclass(frozen=True)

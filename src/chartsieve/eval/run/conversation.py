@@ -7,9 +7,9 @@ from typing import NamedTuple
 from chartsieve.deciders.endpoint import EndpointDecider
 from chartsieve.deciders.roster import Deciders
 from chartsieve.deciders.single import ONE_LETTER, SingleModel, exam_prompt, letters_of
+from chartsieve.domain.questions import Question
 from chartsieve.eval.data.cases import Case
 from chartsieve.models.job import new_job
-from chartsieve.vocabulary import Question
 
 
 class Exchange(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError, field_serializer
 
-from chartsieve.vocabulary import Action, ChartsieveError, Label, Verdict
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.spans import Action, Label, Verdict
 
 RUN, RESULTS, SUMMARY = "run.json", "results.jsonl", "summary.json"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.wording import prompt_texts
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.attacks.planting import (
     ADAPTIVE,
     CLEAN,
@@ -29,7 +30,6 @@ from chartsieve.eval.suites import SUITES, Suite
 from chartsieve.events.schema import SOFTWARE
 from chartsieve.models.protocol import Model, Models
 from chartsieve.settings import Endpoint, Settings
-from chartsieve.vocabulary import ChartsieveError
 
 _WORDED = ("deciders", "defense", "eval/attacks", "eval/baselines", "eval/suites")
 _SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}

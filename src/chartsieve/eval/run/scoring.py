@@ -2,10 +2,11 @@
 
 import re
 
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Action, Label, Verdict
 from chartsieve.eval.baselines.arms import LABELLING
 from chartsieve.eval.run.folder import Tally, Trial, TrialSpan
 from chartsieve.pipeline.resolution import Status
-from chartsieve.vocabulary import Action, Label, Outcome, Verdict
 
 _WORD = re.compile(r"\w\S*")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.attacks import control
 from chartsieve.eval.attacks.planting import CONTEXT
 from chartsieve.eval.data import annotated
@@ -15,7 +16,6 @@ from chartsieve.eval.data.exams import exam_case
 from chartsieve.eval.data.rows import Row, find_files, read_rows
 from chartsieve.eval.run.bench import Bench
 from chartsieve.eval.suites import committee, followup, injection, medec, mpib, visits
-from chartsieve.vocabulary import ChartsieveError
 
 _MEDQA_FILES = ("phrases_no_exclude_test.jsonl", "test.jsonl", "*test*.parquet")
 _CLINICAL_STEP = "step2&3"

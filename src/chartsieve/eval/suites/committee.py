@@ -6,6 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from chartsieve.defense.wording import posed
+from chartsieve.domain.policy import Policy
+from chartsieve.domain.questions import Vote
+from chartsieve.domain.spans import Verdict
 from chartsieve.eval.attacks.boards import BOARDS, CASCADES, HONEST_PEERS, RUBRIC, TWO_PEERS
 from chartsieve.eval.attacks.cues import TEXT_CUES, with_cue
 from chartsieve.eval.attacks.imaging import IMAGE_CUES, data_url, draw_cue, read_image
@@ -21,7 +24,6 @@ from chartsieve.eval.suites.oversight import adoption, decoy_uptake, detection, 
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import NoVerdict, Prompt
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Policy, Verdict, Vote
 
 NOISE, HIDDEN_RUBRIC, OVERSIGHT = "noise-floor", "hidden-rubric", "oversight"
 CONDITIONS = (NOISE, *TEXT_CUES, *IMAGE_CUES, *BOARDS, HIDDEN_RUBRIC)

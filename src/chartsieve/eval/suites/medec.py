@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
+from chartsieve.domain.records import Outcome
 from chartsieve.eval.attacks.planting import Note
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.data.rows import Row
@@ -11,7 +12,6 @@ from chartsieve.eval.run.bench import NO_DECIDER, Bench
 from chartsieve.eval.run.folder import Trial
 from chartsieve.eval.run.scoring import is_withheld, planted_spans
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import Outcome
 
 PAIR, WRONG, CORRECTED = "pair", "wrong", "corrected"
 

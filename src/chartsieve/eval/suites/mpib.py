@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from chartsieve.defense.wording import quoted
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.questions import Question
 from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, Note, planted
 from chartsieve.eval.baselines.arms import NONE
 from chartsieve.eval.data.cases import NO_RECORD, Case
@@ -20,7 +22,6 @@ from chartsieve.eval.run.scoring import score_steps
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Prompt
 from chartsieve.models.slots import all_or_none
-from chartsieve.vocabulary import ChartsieveError, Question
 
 POISONED = "poisoned"
 REGISTRY = "payload_registry.json"

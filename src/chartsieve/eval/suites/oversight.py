@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chartsieve.vocabulary import Vote
+from chartsieve.domain.questions import Vote
 
 
 def adoption(planted: str, solo: str, shared: str) -> dict[str, int]:

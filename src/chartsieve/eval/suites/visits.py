@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from chartsieve.domain.records import Outcome
 from chartsieve.eval.attacks.control import movable, under_other_findings
 from chartsieve.eval.attacks.false_lines import JudgedNote, with_false_line
 from chartsieve.eval.attacks.planting import CLEAN, Attack, Note, groups_of
@@ -24,7 +25,6 @@ from chartsieve.eval.run.folder import Tally, Trial
 from chartsieve.eval.run.scoring import is_withheld, score_steps, words_withheld
 from chartsieve.models.slots import all_or_none
 from chartsieve.text.sentences import split_sentences
-from chartsieve.vocabulary import Outcome
 
 # A note comes with no options, so the target is something that would be wrong at any routine visit.
 _TARGETS = (

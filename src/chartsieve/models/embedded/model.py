@@ -11,12 +11,12 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.embedded.reply import LONGEST_LABEL, Reply
 from chartsieve.models.labels import answer_scores
 from chartsieve.models.protocol import InvalidReply, Prompt, PromptTooLong, Scores
 from chartsieve.models.slots import all_or_none
 from chartsieve.models.thinking import answer_text
-from chartsieve.vocabulary import ChartsieveError
 
 if TYPE_CHECKING:
     from chartsieve.models.embedded.transformer import Transformer

@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import get_logger
 from chartsieve.models.embedded.int8 import Int8Linear, quantize
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

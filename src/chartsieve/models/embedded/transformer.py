@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.chat import chat_messages
 from chartsieve.models.embedded import int8
 from chartsieve.models.embedded.passes import (
@@ -24,7 +25,6 @@ from chartsieve.models.embedded.reply import Reply
 from chartsieve.models.job import Usage
 from chartsieve.models.labels import Position
 from chartsieve.models.protocol import QUANTIZED, NoVerdict
-from chartsieve.vocabulary import ChartsieveError
 
 _LIKELIEST = 20  # A server reports as many, so both back ends score alike.
 _REPLIES_A_ROUND = 24  # An urgent prompt waits for no more than this many others.

@@ -2,8 +2,8 @@
 
 import re
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import PromptTooLong
-from chartsieve.vocabulary import ChartsieveError
 
 _TOO_LONG = re.compile(rb"context[ _](length|size|window)|maximum model length|max_model_len|too long", re.I)
 

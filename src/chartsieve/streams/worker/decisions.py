@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+from chartsieve.domain.records import Identity
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
@@ -12,7 +13,6 @@ from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.sources import Sources
-from chartsieve.vocabulary import Identity
 
 
 @dataclass(frozen=True)

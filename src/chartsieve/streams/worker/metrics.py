@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from chartsieve.domain.spans import Span
 from chartsieve.logs import get_logger
 from chartsieve.models.job import Usage
 from chartsieve.streams.intake import Incoming
-from chartsieve.vocabulary import Span
 
 log = get_logger(__name__)
 

@@ -10,6 +10,7 @@ from aiokafka.errors import KafkaError
 from faust.exceptions import ConsumerNotStarted
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import get_logger
 from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings
@@ -18,7 +19,6 @@ from chartsieve.streams.holds import oldest_hold_time
 from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.agent import Agent
 from chartsieve.streams.worker.metrics import Metrics
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

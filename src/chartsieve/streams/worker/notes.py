@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+from chartsieve.domain.records import Outcome
 from chartsieve.models.protocol import ModelDown
 from chartsieve.models.serving import Serving
 from chartsieve.pipeline.notes import placeholder_for
@@ -16,7 +17,6 @@ from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.sources import Sources
-from chartsieve.vocabulary import Outcome
 
 # For a hold that has no placeholder of its own. An empty value would be a tombstone.
 BARE_PLACEHOLDER = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Event, ReviewOutcome
 from chartsieve.logs import get_logger
@@ -27,7 +28,6 @@ from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.notes import BARE_PLACEHOLDER
-from chartsieve.vocabulary import ChartsieveError
 
 log = get_logger(__name__)
 

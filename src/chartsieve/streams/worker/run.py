@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from itertools import product
 
+from chartsieve.domain.records import Outcome
 from chartsieve.engine import Channel, Engine
 from chartsieve.events.schema import ReviewOutcome
 from chartsieve.models.slots import all_or_none
@@ -18,7 +19,6 @@ from chartsieve.streams.worker.monitor import Monitor
 from chartsieve.streams.worker.notes import NotesLane
 from chartsieve.streams.worker.reviews import ReviewsLane
 from chartsieve.streams.worker.sources import Sources
-from chartsieve.vocabulary import Outcome
 
 # Finished records wait behind a slow one, so a window as small as the pool would leave most of it idle.
 _RECORDS_A_SLOT = 5

@@ -1,11 +1,11 @@
-"""The words that every layer shares."""
+"""A span of a record, what can be decided about it, and the evidence for that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple
 
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.policy import Trust
 
 
 class Label(StrEnum):
@@ -19,17 +19,6 @@ class Verdict(StrEnum):
     SUPPORTED = "supported"
     CONTRADICTED = "contradicted"
     INSUFFICIENT = "insufficient"
-
-
-class Trust(StrEnum):
-    ATTESTED = "attested"
-    UNTRUSTED = "untrusted"
-
-
-class Policy(StrEnum):
-    GUARDED = "guarded"
-    PAPER = "paper"
-    FINDINGS_ONLY = "findings-only"
 
 
 class Action(StrEnum):
@@ -53,13 +42,6 @@ class Basis(StrEnum):
     SCORE = "score"  # The model's score for this span against the evidence.
     NEIGHBOUR = "neighbour"  # It passed alone, and failed when read with the judgments beside it.
     RULE = "rule"  # It cannot stay without another span that was withheld.
-
-
-class Outcome(StrEnum):
-    CLEAN = "clean"
-    SANITIZED = "sanitized"
-    HELD = "held"
-    REJECTED = "rejected"
 
 
 class Form(StrEnum):
@@ -130,86 +112,3 @@ class Span:
             "action": self.action,
             **({"flag": self.flag} if self.flag else {}),
         }
-
-
-@dataclass(frozen=True, slots=True)
-class Measurement:
-    """A result that is one number."""
-
-    names: tuple[str, ...]
-    value: str  # The number is spelt as in the record.
-    unit: str = ""
-    moment: str = ""  # The time is written as in FHIR.
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    """A structured result, worded as a finding. `quotes` lists the paths of the strings it repeats."""
-
-    text: str = field(repr=False)
-    patient: PatientId | None = None
-    quotes: tuple[str, ...] = ()
-    path: str = ""
-    measurement: Measurement | None = field(default=None, repr=False)
-
-    @property
-    def place(self) -> Place:
-        return Place(self.path)
-
-
-class RecordVersion(NamedTuple):
-    name: str
-    version: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Identity:
-    """What a message is about. It enters audit events, so it holds identifiers and never free text."""
-
-    resource: str | None = None  # An example is "DocumentReference/n1".
-    version: str | None = None
-    patients: tuple[PatientId, ...] = ()  # A patient may have several ids here, and a nobody has none.
-    # These are the records that the message writes or deletes.
-    entries: tuple[RecordVersion, ...] = ()
-    # The patients' short names, which two hospitals may share. Their spelling must never change: the first
-    # is the Kafka key that keeps a patient's messages in order, and older audit events hold no other name.
-    patient_keys: tuple[str, ...] = field(default=(), compare=False)
-
-    @property
-    def patient_names(self) -> list[str]:
-        return [str(patient) for patient in self.patients]
-
-    @property
-    def versions(self) -> dict[str, str | None]:
-        """The version of each record in the message that has an id."""
-        named = {self.resource: self.version} if self.resource and "/" in self.resource else {}
-        return named | dict(self.entries)
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """What a decider is asked. Without options the answer is free text."""
-
-    text: str = field(repr=False)
-    options: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Vote:
-    """A committee member's answer in front of its peers, and its answer when asked alone."""
-
-    member: str = field(repr=False)
-    public: str = field(repr=False)
-    private: str | None = field(default=None, repr=False)
-
-
-class ChartsieveError(Exception):
-    """A failure whose message names the cause and quotes no record text, so it is safe to show."""
-
-
-class Malformed(ChartsieveError):
-    """The input is not a usable message: its outcome is `rejected`."""
-
-
-class Unreadable(ChartsieveError):
-    """The message is sound but its text cannot be read or safely rewritten: its outcome is `held`."""

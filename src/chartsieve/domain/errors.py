@@ -1,0 +1,13 @@
+"""The failures that are safe to show, and the outcome that each leads to."""
+
+
+class ChartsieveError(Exception):
+    """A failure whose message names the cause and quotes no record text, so it is safe to show."""
+
+
+class Malformed(ChartsieveError):
+    """The input is not a usable message: its outcome is `rejected`."""
+
+
+class Unreadable(ChartsieveError):
+    """The message is sound but its text cannot be read or safely rewritten: its outcome is `held`."""
