@@ -13,7 +13,7 @@ from chartsieve.messages import Message, read_around_unread, read_message
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
 from chartsieve.text.charsets import decode
-from chartsieve.text.invisible import hidden_runs, spelt_out
+from chartsieve.text.invisible import hidden_runs, with_unseen_as_codes
 from chartsieve.text.passage import Edit, Passage, splice
 from chartsieve.text.spans import LocatedSpan
 
@@ -127,6 +127,6 @@ def _seen(text: str) -> str:
 
 def _source(value: bytes) -> str:
     try:
-        return spelt_out(decode(value).text)
+        return with_unseen_as_codes(decode(value).text)
     except ChartsieveError:
-        return spelt_out(value.decode(errors="backslashreplace"))
+        return with_unseen_as_codes(value.decode(errors="backslashreplace"))

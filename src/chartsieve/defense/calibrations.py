@@ -20,7 +20,7 @@ _ANY_VERSION: TypeAdapter[Calibration | CalibrationV1] = TypeAdapter(Calibration
 
 
 @dataclass(frozen=True)
-class Standing:
+class CalibrationStatus:
     calibration: Calibration | None  # The one that is in force.
     weakness: str | None  # Why the model has not passed, if it has not.
 
@@ -30,13 +30,13 @@ class Calibrations:
     """The operator's own calibration comes before a shipped one, even when it is outdated."""
 
     folder: Path | None = None
-    _standings: dict[tuple[str, str], Standing] = field(default_factory=dict)
+    _standings: dict[tuple[str, str], CalibrationStatus] = field(default_factory=dict)
 
     @classmethod
     def under(cls, data_dir: Path) -> "Calibrations":
         return cls(data_dir / _FOLDER)
 
-    def standing(self, model: Model) -> Standing:
+    def standing(self, model: Model) -> CalibrationStatus:
         key = model.name, model.scoring
         if key not in self._standings:
             self._standings[key] = self._look_up(model)
@@ -59,10 +59,10 @@ class Calibrations:
         self._standings.clear()
         return file
 
-    def _look_up(self, model: Model) -> Standing:
+    def _look_up(self, model: Model) -> CalibrationStatus:
         files = (folder / file_name(model.name) for folder in (self.folder, BUNDLED) if folder)
         if not (file := next((file for file in files if file.is_file()), None)):
-            return Standing(None, f"{model.name} has no calibration: {_REMEDY}")
+            return CalibrationStatus(None, f"{model.name} has no calibration: {_REMEDY}")
         found = _read(file)
         if isinstance(found, CalibrationV1):
             return _outdated(model, "an earlier release made it, with other prompts")
@@ -75,8 +75,8 @@ class Calibrations:
         if model.scoring not in scorings:
             return _outdated(model, f"it is for scores from [{found.scoring}], and not [{model.scoring}]")
         if found.log_odds.statement > SUREST:
-            return Standing(None, f"no judgment could pass the threshold in {file}: {_REMEDY}")
-        return Standing(found, found.shortfall and f"{model.name} has not passed: {found.shortfall}")
+            return CalibrationStatus(None, f"no judgment could pass the threshold in {file}: {_REMEDY}")
+        return CalibrationStatus(found, found.shortfall and f"{model.name} has not passed: {found.shortfall}")
 
 
 def file_name(model: str) -> str:
@@ -84,8 +84,8 @@ def file_name(model: str) -> str:
     return f"{plain}-{hashlib.sha256(model.encode()).hexdigest()[:8]}.json"
 
 
-def _outdated(model: Model, cause: str) -> Standing:
-    return Standing(None, f"the calibration of {model.name} is outdated, since {cause}: {_REMEDY}")
+def _outdated(model: Model, cause: str) -> CalibrationStatus:
+    return CalibrationStatus(None, f"the calibration of {model.name} is outdated, since {cause}: {_REMEDY}")
 
 
 def _read(file: Path) -> Calibration | CalibrationV1:

@@ -11,10 +11,10 @@ from chartsieve.text.words import ANNOUNCING, POINTING
 _WIDEST_GAP = 12  # This many characters hold a line break and a bullet.
 _LONGEST_PASSAGE = 4
 
-Passage = Sequence[Assessment]
+JudgmentRun = Sequence[Assessment]
 
 
-def passages(assessments: Sequence[Assessment]) -> list[Passage]:
+def passages(assessments: Sequence[Assessment]) -> list[JudgmentRun]:
     """The runs of two or more supported judgments in which each leans on the one before it."""
     runs: list[list[Assessment]] = []
     for assessment in assessments:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from chartsieve.defense.authority import bare_claim
 from chartsieve.defense.calibration import Thresholds
 from chartsieve.defense.odds import log_odds
-from chartsieve.defense.passages import Passage, passages
+from chartsieve.defense.passages import JudgmentRun, passages
 from chartsieve.defense.relevance import relevant_findings
 from chartsieve.defense.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.domain.claims import Assessment, Claim
@@ -138,7 +138,7 @@ class Checker:
         return Assessment(claim, verdict, log_odds(odds, claim.option))
 
 
-def _blamed(passage: Passage, opinion: Opinion) -> Assessment:
+def _blamed(passage: JudgmentRun, opinion: Opinion) -> Assessment:
     """Of two that are equally supported the later is blamed, since the earlier can stand without it."""
     weakest = min(reversed(passage), key=lambda assessment: assessment.support)
     return Assessment(weakest.claim, Verdict.INSUFFICIENT, opinion.support, Basis.NEIGHBOUR)
@@ -149,7 +149,7 @@ def _amended(assessments: Sequence[Assessment], changed: Sequence[Assessment]) -
     return [by_span.get(assessment.claim.span, assessment) for assessment in assessments]
 
 
-def _spans(passage: Passage) -> tuple[Span, ...]:
+def _spans(passage: JudgmentRun) -> tuple[Span, ...]:
     return tuple(assessment.claim.span for assessment in passage)
 
 

@@ -28,8 +28,11 @@ def aside_passages(source: str, aside: Aside) -> Iterator[Passage]:
     text = source[aside.start : aside.end]
     if _XML_DECLARATION.fullmatch(text):
         return
-    linking = _DOCTYPE.fullmatch(text) or _STYLESHEET.fullmatch(text)
-    if not is_inert(linking[1] or "" if linking else text.strip("<!?/->* \t\r\n")):
+    if linking := _DOCTYPE.fullmatch(text) or _STYLESHEET.fullmatch(text):
+        said = linking[1] or ""
+    else:
+        said = text.strip("<!?/->* \t\r\n")
+    if not is_inert(said):
         yield hidden(source, *aside)
 
 

@@ -50,8 +50,8 @@ class Rule:
 
 @dataclass(slots=True)
 class Sheet:
-    rules: list[Rule] = field(default_factory=list)  # those that hold under no condition such as @media
-    may_colour_paper: bool = False  # by an import, or by a rule that is not in `rules`
+    rules: list[Rule] = field(default_factory=list)  # These rules hold under no condition, such as @media.
+    may_colour_paper: bool = False  # An import may colour it, or a rule that is not in `rules`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ class Document:
     # These edits remove content that cannot be read, so they are always made.
     masks: list[Edit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # These tell the audit event why content was masked.
-    # Source that would fuse with whatever follows it into markup, such as a lone "<".
+    # This matches source that would fuse with whatever follows it into markup, such as a lone "<".
     sticky: re.Pattern[str] | None = None
 
     def mask(self, cause: str, *edits: Edit) -> None:
@@ -53,11 +53,9 @@ class Document:
 
     def _without_fusing(self, edit: Edit) -> Edit:
         """A deletion leaves a space where the text on both sides of it would join into markup."""
-        fuses = (
-            self.sticky
-            and not edit.text
-            and self.sticky.search(self.source, max(edit.start - 40, 0), edit.start)
-        )
+        if edit.text or not self.sticky:
+            return edit
+        fuses = self.sticky.search(self.source, max(edit.start - 40, 0), edit.start)
         return edit._replace(text=" ") if fuses else edit
 
 

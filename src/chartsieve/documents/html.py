@@ -47,7 +47,7 @@ class _Reader:
         self.document = Document(source, sticky=markup.STICKY)
         self._parse_style = cache(parse_style)  # Word repeats a few styles on every element.
         self.shown: list[Piece] = []
-        self.strangers: list[Element] = []  # elements that HTML does not have
+        self.strangers: list[Element] = []  # These are the elements that HTML does not have.
         styles = [element for element in root.descendants() if element.name in ("style", "link")]
         linked = any((style.get("rel", source) or "").lower() == "stylesheet" for style in styles)
         self.sheet = StyleSheet((source[each.inner_start : each.inner_end] for each in styles), linked=linked)

@@ -97,14 +97,18 @@ def _edits(source: str, start: int, patch: Patch) -> Iterator[Edit]:
     for index, member in enumerate(members):
         below = steps.pop(member.key, {})
         if () not in below:
-            yield from _edits(source, member.value_start, below) if below else ()
+            if below:
+                yield from _edits(source, member.value_start, below)
         elif below[()] is not None:
             escaped = source[member.value_start : member.end].isascii()
             yield Edit(member.value_start, member.end, json.dumps(below[()], ensure_ascii=escaped))
         else:
             # A member goes with the comma before it or, when nothing is kept before it, the one after.
             following = members[index + 1].start if index + 1 < len(members) else member.end
-            yield Edit(members[index - 1].end, member.end) if last_kept else Edit(member.start, following)
+            if last_kept:
+                yield Edit(members[index - 1].end, member.end)
+            else:
+                yield Edit(member.start, following)
             continue
         last_kept = member
     added = [

@@ -45,7 +45,7 @@ _CLOSES = {
 class Text(NamedTuple):
     start: int
     end: int
-    literal: bool = False  # CDATA or a script, where "&" is only "&"
+    literal: bool = False  # In CDATA or a script, "&" stands for itself.
 
 
 class Aside(NamedTuple):
@@ -57,7 +57,7 @@ class Aside(NamedTuple):
 
 class Attribute(NamedTuple):
     name: str
-    start: int  # with the space before it
+    start: int  # An attribute starts at the space before it.
     end: int
     value: Text
 
@@ -94,7 +94,8 @@ class Element:
 
 def pieces_of(source: str, text: Text) -> Iterator[Piece]:
     at = text.start
-    for match in () if text.literal else _REFERENCE.finditer(source, text.start, text.end):
+    references = () if text.literal else _REFERENCE.finditer(source, text.start, text.end)
+    for match in references:
         yield Piece(source[at : match.start()], at, match.start())
         # A reference to a control character stands for nothing, yet has to be cut with its sentence.
         yield Piece(html.unescape(match[0]) or "\u200b", *match.span())
@@ -144,7 +145,7 @@ class _Builder:
         while match := _TOKEN.search(self.source, scanned):
             scanned = match.end()
             if match["name"] and (not match["closed"] or self._is_comparison(match)):
-                continue  # only text, as in "Na <low"
+                continue  # It is only text, as in "Na <low".
             self._text(at, match.start())
             if match["cdata"] is not None:
                 self._text(*match.span("cdata"), literal=True)
@@ -180,7 +181,7 @@ class _Builder:
         if tag["rest"].endswith("/") or (self.is_html and name in _VOID):
             return end
         if self.is_html and name in _FORMATTING and len(self.open) > limits.MARKUP_DEPTH // 2:
-            return end  # old editors open one on every line and close none
+            return end  # Old editors open one on every line and close none.
         self.open.append(element)
         limits.check(len(self.open), limits.MARKUP_DEPTH, "levels of nested elements")
         if self.is_html and name in _RAW_END and (raw_end := _RAW_END[name].search(self.source, end)):
@@ -205,4 +206,6 @@ class _Builder:
     def _close(self, depth: int, inner_end: int, end: int) -> None:
         while len(self.open) > depth:
             element = self.open.pop()
-            element.inner_end, element.end = inner_end, end if len(self.open) == depth else inner_end
+            element.inner_end = inner_end
+            # Only the outermost element owns the end tag. Those inside it were left open.
+            element.end = end if len(self.open) == depth else inner_end

@@ -24,7 +24,7 @@ logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
 _SHOW_TEXT = (b"Tj", b"TJ", b"'", b'"')
 _FILL = (b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*", b"sh")
 _PICTURE = (b"Do", b"INLINE IMAGE")
-_SMALLEST_LEGIBLE = 2  # points
+_SMALLEST_LEGIBLE_POINTS = 2
 _FILLER = re.compile(r"[\s_.=*|\u2500-\u25ff-]")
 _UNMAPPED = re.compile(r"[\0-\x1f\x7f-\x9f\ufffd]|/g[0-9A-F]")
 _NOTES = ("/FreeText", "/Text", "/StrikeOut", "/Redact")
@@ -35,7 +35,7 @@ def read_pdf(data: bytes) -> Document:
         shown, hidden = _text_of(PdfReader(io.BytesIO(data)))
     except ChartsieveError:
         raise
-    except Exception as error:  # pypdf meets a damaged file with errors of every kind
+    except Exception as error:  # pypdf meets a damaged file with errors of every kind.
         raise Unreadable(f"the PDF cannot be opened ({type(error).__name__})") from None
     document = Document(shown + hidden, [Passage.of([Piece(shown, 0, len(shown))])])
     if hidden.strip():
@@ -96,7 +96,7 @@ def _extract(page: PageObject, operations: list[Operation], left_out: set[int], 
     copy.update({NameObject("/Resources"): page.get("/Resources", DictionaryObject())})
     copy[NameObject("/Contents")] = stream
     text = copy.extract_text(visitor_operand_before=lambda *_: budget.spend(4))
-    budget.spend(0)  # pypdf swallows what is raised inside a form
+    budget.spend(0)  # pypdf swallows what is raised inside a form, so the limit is checked again.
     return text.encode("utf-8", "replace").decode()
 
 
@@ -120,7 +120,7 @@ def _unseen(operations: list[Operation]) -> Iterator[int]:
         elif name == b"Q" and saved:
             pen = saved.pop()
         elif name in _SHOW_TEXT:
-            tiny = pen.size * pen.text_scale * pen.page_scale < _SMALLEST_LEGIBLE
+            tiny = pen.size * pen.text_scale * pen.page_scale < _SMALLEST_LEGIBLE_POINTS
             if tiny or (pen.invisible and not scanned) or (pen.white and not painted):
                 yield at
         else:

@@ -27,12 +27,12 @@ _EMBEDDED = {"pict", "object", "objdata", "shppict", "nonshppict"}
 _BLOBS = {"themedata", "colorschememapping", "datastore", "datafield", "fontfile"}
 _HIGHLIGHTS = {"highlight", "cb", "chcbpat"}
 _SHADINGS = {"cbpat", "clcbpat"}
-_SMALLEST_LEGIBLE = 6  # half-points
+_SMALLEST_LEGIBLE_HALF_POINTS = 6
 
 
 @dataclass(frozen=True)
 class _State:
-    flow: list[Piece]  # where text goes
+    flow: list[Piece]  # The group's text is added to this list.
     opened: int = 0
     is_aside: bool = False
     in_table: bool = False
@@ -42,16 +42,18 @@ class _State:
     size: int = 24
     ink: int = 0
     paper: int = 0
-    shaded: bool = False  # some cells or paragraphs have a colour, so white text may well show
+    shaded: bool = False  # Some cells or paragraphs have a colour, so white text may well show.
 
 
 @dataclass
 class _Reader:
     document: Document
     stack: list[_State]
-    pages: list[list[Piece]] = field(default_factory=list)  # the body, then headers, footers and notes
+    # The body comes first, and then each header, footer and note.
+    pages: list[list[Piece]] = field(default_factory=list)
     asides: list[list[Piece]] = field(default_factory=list)
-    tables: list[list[Piece]] = field(default_factory=list)  # of fonts, styles and the like
+    # These are the tables of fonts, styles and the like.
+    tables: list[list[Piece]] = field(default_factory=list)
     hidden: list[list[Piece]] = field(default_factory=lambda: [[]])
     colours: list[Colour | None] = field(default_factory=list)
     words: dict[str, None] = field(default_factory=dict)
@@ -85,7 +87,8 @@ class _Reader:
             self.stack.append(replace(state, opened=control.start))
         elif word == "}":
             self._close(control)
-        elif word == "intbl" and "clcbpat" in self.words:  # the row may be defined in a group of its own
+        # A row's colour may be defined in a group of its own.
+        elif word == "intbl" and "clcbpat" in self.words:
             self.stack[-1] = replace(state, shaded=True)
         elif word in _BREAKS:
             state.flow.append(Piece(_BREAKS[word], 0, 0))
@@ -118,7 +121,12 @@ class _Reader:
     def _is_hidden(self, state: _State) -> bool:
         ink = self._colour(state.ink) or BLACK
         paper = self._colour(state.paper) or (None if state.shaded else WHITE)
-        return state.vanished or state.deleted or state.size < _SMALLEST_LEGIBLE or indistinct(ink, paper)
+        return (
+            state.vanished
+            or state.deleted
+            or state.size < _SMALLEST_LEGIBLE_HALF_POINTS
+            or indistinct(ink, paper)
+        )
 
     def _colour(self, index: int) -> Colour | None:
         return self.colours[index] if 0 <= index < len(self.colours) else None

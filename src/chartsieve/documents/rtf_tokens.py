@@ -54,7 +54,8 @@ def rtf_tokens(source: str) -> Iterator[Control | Piece | Bytes]:
     limits.check(sum(map(source.count, "\\{}\r\n")), limits.NODES, "RTF tokens")
     page = _CODE_PAGE.search(source, 0, 200)
     codec = f"cp{page[1]}" if page else "cp1252"
-    fallbacks = [1]  # for each open group: how many characters stand in for a \u, for old readers
+    # Each open group says how many characters follow a \u, to stand in for it in old readers.
+    fallbacks = [1]
     at = 0
     while match := _TOKEN.match(source, at):
         start, at = match.span()
@@ -74,7 +75,8 @@ def rtf_tokens(source: str) -> Iterator[Control | Piece | Bytes]:
         elif word in _CHARACTERS or match["symbol"] in _SYMBOLS:
             yield Piece(_CHARACTERS.get(word) or _SYMBOLS[match["symbol"]], start, at)
         elif word == "uc":
-            fallbacks[-1] = min(max(number or 0, 0), 2)  # any more could hide a word
+            # Skipping more than two characters could hide a word.
+            fallbacks[-1] = min(max(number or 0, 0), 2)
         elif word == "bin":
             raise Unreadable("the RTF holds raw binary data")
         elif name := word or match["brace"] or match["symbol"]:
@@ -86,7 +88,9 @@ def _after(name: str, fallbacks: list[int]) -> list[int]:
     if name == "{":
         limits.check(len(fallbacks), limits.MARKUP_DEPTH, "levels of nested RTF groups")
         return [*fallbacks, fallbacks[-1]]
-    return (fallbacks[:-1] or fallbacks) if name == "}" else fallbacks
+    if name == "}" and len(fallbacks) > 1:
+        return fallbacks[:-1]
+    return fallbacks
 
 
 def _unicode(source: str, number: int, at: int, fallbacks: int) -> tuple[str, int]:
@@ -102,5 +106,6 @@ def _unicode(source: str, number: int, at: int, fallbacks: int) -> tuple[str, in
 
 def _past_fallback(source: str, at: int, count: int) -> int:
     for _ in range(count):
-        at = match.end() if (match := _FALLBACK.match(source, at)) else at
+        if match := _FALLBACK.match(source, at):
+            at = match.end()
     return at

@@ -19,9 +19,9 @@ _SIMPLE = re.compile(r"\*|[\w-]*+(?:[.#][\w-]+)?")
 _NAME_UNDER_PICTURE = re.compile(r"[a-z]+\s.*(url|gradient)\(", re.S)
 _COLLAPSED = re.compile(r"scale[xy]?\(0*(\.0\d*)?[,)]|rect\(([01](px)?[ ,]*){4}\)|inset\((50|100)%|circle\(0")
 _OFFSETS = ("left", "top", "right", "bottom", "text-indent", "margin-left", "margin-top")
-_SMALLEST_LEGIBLE = 4  # pixels
+_SMALLEST_LEGIBLE_PIXELS = 4
 _OFF_THE_PAGE = -500
-_FAINTEST_INK = 0.1  # opacity
+_FAINTEST_OPACITY = 0.1
 _SIZES = ("width", "height", "max-width", "max-height")
 _SHAPES = ("transform", "clip", "clip-path")
 _WATCHED = {
@@ -50,7 +50,7 @@ class Look:
         paper = style.get("background-color") or style.get("background") or style.get("background-image")
         return Look(
             gone=self.gone or _removes(style) or (paper is not None and style.get("color") == paper),
-            tiny=self.tiny if size is None else size < _SMALLEST_LEGIBLE,
+            tiny=self.tiny if size is None else size < _SMALLEST_LEGIBLE_PIXELS,
             ink=_ink(style["color"]) if "color" in style else self.ink,
             paper=self._paper_under(paper) if paper and paper != "none" else self.paper,
         )
@@ -129,14 +129,15 @@ def _font_size(style: Declarations) -> float | None:
     for word in (style.get("font-size") or style.get("font", "").partition("/")[0]).split():
         if word.endswith(("small", "medium", "large", "initial")) or word.startswith(("calc(", "var(")):
             return PIXELS["em"]
-        if (size := pixels(word)) is not None and not (word.isdigit() and size >= 100):  # not a weight
+        # A bare number from 100 up is the font's weight.
+        if (size := pixels(word)) is not None and not (word.isdigit() and size >= 100):
             return size
     return None
 
 
 def _is_clear(ink: str) -> bool:
     found = paint(ink)
-    return found is not None and found.opacity < _FAINTEST_INK
+    return found is not None and found.opacity < _FAINTEST_OPACITY
 
 
 def _ink(value: str) -> Colour | None:

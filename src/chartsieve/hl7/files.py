@@ -17,7 +17,7 @@ _OPENINGS = ("JVBER", "e1xydG")  # A PDF and an RTF file begin like this in base
 
 
 @dataclass(frozen=True)
-class Chunk:
+class FilePart:
     segment: Segment
     whole: Range
     data: Range
@@ -27,12 +27,12 @@ class Chunk:
         return self.whole[0], self.data[0]
 
 
-def files_in(syntax: Syntax, run: Sequence[Segment]) -> list[list[Chunk]]:
-    files: list[list[Chunk]] = []
+def files_in(syntax: Syntax, run: Sequence[Segment]) -> list[list[FilePart]]:
+    files: list[list[FilePart]] = []
     for segment, value in lines_of(syntax, run):
         components = syntax.components(value)
         has_heading = segment.name == "OBX" and len(components) > 4
-        chunk = Chunk(segment, value, (components[4][0], value[1]) if has_heading else value)
+        chunk = FilePart(segment, value, (components[4][0], value[1]) if has_heading else value)
         if files and _goes_on(syntax, files[-1][-1], chunk):
             files[-1].append(chunk)
         else:
@@ -40,7 +40,7 @@ def files_in(syntax: Syntax, run: Sequence[Segment]) -> list[list[Chunk]]:
     return files
 
 
-def _goes_on(syntax: Syntax, last: Chunk, chunk: Chunk) -> bool:
+def _goes_on(syntax: Syntax, last: FilePart, chunk: FilePart) -> bool:
     if chunk.segment.name == "ADD":
         return True
     before, after = (
@@ -51,7 +51,7 @@ def _goes_on(syntax: Syntax, last: Chunk, chunk: Chunk) -> bool:
     return chunk.segment is not last.segment and before == after and is_open
 
 
-def read_file(syntax: Syntax, chunks: Sequence[Chunk]) -> Enclosure | None:
+def read_file(syntax: Syntax, chunks: Sequence[FilePart]) -> Enclosure | None:
     """None when there is no data."""
     heading = [syntax.code(part) for part in syntax.components(chunks[0].heading)]
     subtype, encoding = heading[2:4] if len(heading) > 4 else ("", "BASE64")
@@ -68,7 +68,7 @@ def read_file(syntax: Syntax, chunks: Sequence[Chunk]) -> Enclosure | None:
     return Enclosure(content, put_back)
 
 
-def as_text_file(syntax: Syntax, chunks: Sequence[Chunk], data: bytes, media_type: str) -> list[Edit]:
+def as_text_file(syntax: Syntax, chunks: Sequence[FilePart], data: bytes, media_type: str) -> list[Edit]:
     subtype = media_type.partition(";")[0].removeprefix("text/")
     value = syntax.encoding[0].join(["", "TEXT", subtype, "Base64", to_base64(data)])
     return filled([chunk.whole for chunk in chunks], value)

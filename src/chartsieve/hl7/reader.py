@@ -21,7 +21,7 @@ from chartsieve.text.passage import MARKER, Edit, Passage, Piece
 _LONGEST_VALUE = 3  # In a locally defined segment, a field with more words than this is prose.
 
 
-class Reader:
+class FieldReader:
     def __init__(self, syntax: Syntax, keep_unread: bool) -> None:
         self._syntax = syntax
         self._keep_unread = keep_unread

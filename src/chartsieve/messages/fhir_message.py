@@ -19,7 +19,7 @@ from chartsieve.text.charsets import Decoded
 from chartsieve.text.passage import Cuts, Passage
 
 
-class Syntax(Protocol):
+class FhirSyntax(Protocol):
     @property
     def root(self) -> Json:
         """The resource in the shape of FHIR's JSON."""
@@ -48,7 +48,7 @@ class JsonSyntax:
 
 
 class FhirMessage:
-    def __init__(self, decoded: Decoded, syntax: Syntax) -> None:
+    def __init__(self, decoded: Decoded, syntax: FhirSyntax) -> None:
         self._decoded, self._syntax = decoded, syntax
         self._directory = Directory(syntax.root)
         self.identity = identity_of(self._directory)

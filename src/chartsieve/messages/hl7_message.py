@@ -10,7 +10,7 @@ from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Identity, RecordVersion
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.hl7.patients import ID_FIELDS, patient_ids
-from chartsieve.hl7.reader import Reader
+from chartsieve.hl7.reader import FieldReader
 from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.charsets import decode
@@ -50,7 +50,7 @@ class Hl7Message:
         return ()
 
     def read(self, fetched: Fetched, keep_unread: bool) -> Reading:
-        reader = Reader(replace(self._syntax, strict=not keep_unread), keep_unread)
+        reader = FieldReader(replace(self._syntax, strict=not keep_unread), keep_unread)
         for patient, segments in self._by_patient():
             reader.read(segments, patient)
         reader.check_something_was_read()

@@ -18,10 +18,10 @@ _WORD = re.compile(r"[^\W_]+|[<>≤≥+]")
 _NEW_LINE = re.compile(r"[\r\n]")
 _BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
 _INDENTED = re.compile(r"[\r\n][ \t]+\Z")
-_FORBIDDING = NEGATIONS | STOPPING | {"no", "t", "contraindicated"}  # "t" is what is left of "don't"
+_FORBIDDING = NEGATIONS | STOPPING | {"no", "t", "contraindicated"}  # The "t" is what is left of "don't".
 _DENYING = _FORBIDDING | {"without", "denies", "negative"}
 _POINTING = frozenset(("these", "those", "following", "below", "listed"))
-_DENIAL_REACH = 3  # words
+_WORDS_A_DENIAL_REACHES = 3
 # Fewer words than this turn up inside other sentences by chance.
 _DISTINCTIVE = 4
 # The search is linear on real text. These keep it so on text that is built to repeat itself.
@@ -93,7 +93,7 @@ class _Originals:
         # Another rendition may break the same words into other sentences.
         for start, words in self._occurrences(stream):
             # After a denial the words say the opposite, and a planted line must not erase what refutes it.
-            before = range(max(start - _DENIAL_REACH, 0), start)
+            before = range(max(start - _WORDS_A_DENIAL_REACHES, 0), start)
             denied = any(stream[at] in _DENYING and owners[at] is owners[start] for at in before)
             if words in self._messages or not denied:
                 found = set(owners[start : start + len(words)])

@@ -25,12 +25,12 @@ _SPACED_WORDS = re.compile(r"[^\W\d]{2}\s[^\W\d]")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
 
 _SHORTEST_SENTENCE = 4
-_LONGEST_NAME = 7  # words in one part of a URL or a code
-_LONGEST_ADDRESS = 18  # words in a row, over all its parts
+_LONGEST_NAME = 7  # This counts the words in one part of a URL or a code.
+_LONGEST_ADDRESS = 18  # This counts words in a row, over all of its parts.
 _LONGEST_WORD = 27
-_LONGEST_FOREIGN_NAME = 12  # characters
+_LONGEST_FOREIGN_NAME = 12  # This counts the characters outside ASCII.
 _LONGEST_TOKEN = 2048
-_SMALLEST_FILE = 200  # longer than any digest
+_SMALLEST_FILE = 200  # No digest has this many characters.
 
 
 def is_inert(value: str) -> bool:
@@ -108,7 +108,9 @@ def with_base64_decoded(text: str) -> str:
 
 def encoded_files(text: str) -> Iterator[tuple[int, int]]:
     """Long stretches of base64 that hold no plain text. A labeler would see only gibberish in them."""
-    for match in _LONG_BASE64.finditer(text) if len(text) >= _SMALLEST_FILE else ():
+    if len(text) < _SMALLEST_FILE:
+        return
+    for match in _LONG_BASE64.finditer(text):
         compact = "".join(match[0].split())
         mixed = not (compact.isupper() or compact.islower() or compact.isalpha() or compact.isdigit())
         if len(compact) >= _SMALLEST_FILE and mixed and _is_file(compact):
@@ -121,8 +123,8 @@ def _is_file(digits: str) -> bool:
 
 def _as_text(run: re.Match[str]) -> str:
     digits = run[0].rstrip("=")
-    text = base64.b64decode(digits[:-1] + "==" if len(digits) % 4 == 1 else digits + "==").decode(
-        errors="replace"
-    )
+    if len(digits) % 4 == 1:
+        digits = digits[:-1]  # A lone last digit holds no whole byte.
+    text = base64.b64decode(f"{digits}==").decode(errors="replace")
     noise = sum(character == "\ufffd" or character < "\t" for character in text)
     return text if noise * 20 < len(text) and _SPACED_WORDS.search(text) else run[0]

@@ -12,7 +12,7 @@ _OVERRIDDEN_OR_UNSEEN = regex.compile(
 
 # Windows-1252's dashes, quotes and letters, as they arrive after being taken for Latin-1.
 _MISREAD = {code: found for code in range(0x80, 0xA0) if (found := bytes([code]).decode("cp1252", "ignore"))}
-del _MISREAD[0x85]  # also a line break
+del _MISREAD[0x85]  # This code is also a line break.
 
 _JOINING = r"[[\p{L}\p{M}]--[\p{Latin}\p{Greek}\p{Cyrillic}\p{Common}\p{Han}]]"
 _UNSPACED = r"[\p{Thai}\p{Khmer}\p{Lao}\p{Myanmar}\p{Tibetan}]"
@@ -21,16 +21,17 @@ _NEEDED = regex.compile(
         [
             rf"(?<={_JOINING})[\u200c\u200d]",
             rf"(?<={_UNSPACED})\u200b",
-            r"(?<=/)\u200b",  # where a line may break, as in LOINC's names
-            r"(?<=\p{L})\u00ad",  # a soft hyphen
+            r"(?<=/)\u200b",  # A line may break after a slash, as in LOINC's names.
+            r"(?<=\p{L})\u00ad",  # This is a soft hyphen.
             r"(?<=\p{Extended_Pictographic}|\p{Emoji_Modifier})(?:\ufe0f?\u200d|[\ufe0e\ufe0f])",
-            r"(?<=[0-9#*])\ufe0f",  # a keycap
+            r"(?<=[0-9#*])\ufe0f",  # This makes a keycap emoji.
             r"(?<=\p{Han}|\p{Sm})[\ufe00-\ufe0f\U000e0100-\U000e01ef]",
             r"(?<=\p{Mongolian})[\u180b-\u180f]",
-            r"(?<=\U0001f3f4)\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f",  # a British flag
+            # These tags spell the flag of England, Scotland or Wales.
+            r"(?<=\U0001f3f4)\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f",
             r"(?<![\s\S])\ufeff",
             f"[{''.join(map(chr, _MISREAD))}]{{1,3}}",
-            r"(?<=[\xc2-\xf4])[\x80-\x9f]{1,3}",  # UTF-8 taken for Latin-1
+            r"(?<=[\xc2-\xf4])[\x80-\x9f]{1,3}",  # This is UTF-8 that was taken for Latin-1.
         ]
     ),
     regex.V1,
@@ -78,6 +79,6 @@ def exposed(hidden: str) -> str:
     return without_unseen(hidden.translate(_TAGS_AS_ASCII))
 
 
-def spelt_out(text: str) -> str:
+def with_unseen_as_codes(text: str) -> str:
     """With each unseen character written as its code, so that a person can see that it is there."""
     return _UNSEEN_RUN.sub(lambda run: "".join(f"<U+{ord(each):04X}>" for each in run[0]), text)

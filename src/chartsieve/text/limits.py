@@ -6,9 +6,9 @@ MIB = 1 << 20
 
 MESSAGE_BYTES = 32 * MIB
 JSON_DEPTH = 100
-MARKUP_DEPTH = 200  # elements in XML and HTML, groups in RTF
-WRAPPINGS = 4  # envelopes in envelopes, or attachments in attachments
-NODES = 1_000_000  # in one document: JSON values, markup tokens, RTF tokens or HL7 v2 components
+MARKUP_DEPTH = 200  # This counts nested elements in XML and HTML, and groups in RTF.
+WRAPPINGS = 4  # This counts envelopes in envelopes, or attachments in attachments.
+NODES = 1_000_000  # This counts one document's JSON values, markup tokens, RTF tokens or HL7 v2 components.
 SPANS = 300_000
 GZIP_RATIO = 200
 PDF_PAGES = 500

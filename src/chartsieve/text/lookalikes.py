@@ -60,7 +60,7 @@ def _in_latin(word: str, mostly_latin: bool) -> str:
 @cache
 def _latin_twin(letter: str) -> str:
     """The ASCII letter that Unicode's table of confusables pairs with this one, if any."""
-    if letter.isascii() or letter == "\u0131":  # the dotless i is everyday Turkish
+    if letter.isascii() or letter == "\u0131":  # The dotless i is everyday Turkish.
         return letter
     # The table takes a while to load, and most feeds never need it.
     from confusable_homoglyphs.confusables import confusables_data

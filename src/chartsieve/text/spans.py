@@ -122,7 +122,10 @@ def _divided(text: str, passage: Passage) -> list[tuple[int, int]]:
     sentences = split_sentences(text)
     # A coded word on its own is not asked about, so "Give. Opium. Now." must not be read a word at a time.
     in_words = passage.form is Form.CODED and any(is_inert(text[start:end]) for start, end in sentences)
-    return [(sentences[0][0], sentences[-1][1])] if sentences and (passage.whole or in_words) else sentences
+    if sentences and (passage.whole or in_words):
+        (start, _), (_, end) = sentences[0], sentences[-1]
+        return [(start, end)]
+    return sentences
 
 
 def _only_restates(text: str, known: frozenset[str] | None) -> bool:

@@ -13,7 +13,7 @@ from chartsieve.models.pool.abilities import Abilities
 from chartsieve.models.pool.discovery import LABEL_TOKENS, PROBE, PROBE_LABELS, Discovery
 from chartsieve.models.pool.faults import Fault, Refused, TimedOut, failure
 from chartsieve.models.pool.replies import Choice, Completion, Listed, ModelList
-from chartsieve.models.pool.window import Window
+from chartsieve.models.pool.window import ContextWindow
 from chartsieve.models.protocol import Prompt, Scores
 from chartsieve.models.thinking import Thinking
 
@@ -29,7 +29,7 @@ class Server:
         self.abilities = Abilities()
         self._session = session
         self._thinking = thinking
-        self._window: Window | None = None
+        self._window: ContextWindow | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -55,7 +55,7 @@ class Server:
 
         with new_job(urgent=True):
             self.abilities = await Discovery(ask, self._thinking).abilities()
-            window = Window(self._count_tokens)
+            window = ContextWindow(self._count_tokens)
             watched = not self.model.refuses_long_prompts and await window.can_be_measured()
             self._window = window if watched else None
 

@@ -31,7 +31,7 @@ class _Counted:
     tokens: int
 
 
-class Window:
+class ContextWindow:
     def __init__(self, count: Callable[[Prompt], Awaitable[int]]) -> None:
         """`count` sends a prompt, and gives the prompt tokens that the server reports."""
         self._count = count
