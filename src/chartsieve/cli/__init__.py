@@ -20,7 +20,7 @@ from chartsieve.cli import (
     train,
     worker,
 )
-from chartsieve.cli.console import stderr
+from chartsieve.cli.terminal.output import stderr
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.logs import configure_logs, describe
 from chartsieve.memory import collect_less_often

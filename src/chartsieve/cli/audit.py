@@ -18,10 +18,10 @@ from chartsieve.audit.explain import counted
 from chartsieve.audit.export import summary, write_csv, write_fhir
 from chartsieve.audit.reconcile import reconcile
 from chartsieve.audit.verify import Verification, verify_archive
-from chartsieve.cli.console import printable, stderr, stdout
-from chartsieve.cli.events import list_entries, show_message
 from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
-from chartsieve.cli.signals import interrupt_on_stop
+from chartsieve.cli.terminal.events import list_entries, show_message
+from chartsieve.cli.terminal.output import printable, stderr, stdout
+from chartsieve.cli.terminal.signals import interrupt_on_stop
 from chartsieve.logs import configure_logs
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.clients import BrokerError

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-from chartsieve.cli.console import stderr
+from chartsieve.cli.terminal.output import stderr
 from chartsieve.engine import Channel
 from chartsieve.events.audit_file import AuditFile
 from chartsieve.events.schema import Origin

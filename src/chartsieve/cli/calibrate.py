@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
-from chartsieve.cli.console import progress, stdout
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
+from chartsieve.cli.terminal.output import progress, stdout
 from chartsieve.defense.calibration import Aim, Calibration
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.defense.odds import probability

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from chartsieve.cli.batch import in_order, open_audit_file, origin_of, warn_if_weak, where
-from chartsieve.cli.console import show_outcome, show_withheld
 from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
+from chartsieve.cli.terminal.output import show_outcome, show_withheld
 from chartsieve.domain.policy import Trust
 from chartsieve.engine import Channel, open_engine
 from chartsieve.messages.files import Input, read_inputs

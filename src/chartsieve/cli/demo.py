@@ -10,11 +10,11 @@ from typing import Annotated
 from typer import Option
 
 from chartsieve.audit.archiver import catch_up
-from chartsieve.cli.console import stderr, stdout
-from chartsieve.cli.demo_show import show_demo
 from chartsieve.cli.options import ModelName, ModelUrls, PolicyName
 from chartsieve.cli.serve import DEFAULT_PORT
-from chartsieve.cli.signals import interrupt_on_stop, until_stopped
+from chartsieve.cli.terminal.demo_samples import show_demo
+from chartsieve.cli.terminal.output import stderr, stdout
+from chartsieve.cli.terminal.signals import interrupt_on_stop, until_stopped
 from chartsieve.devkit.broker import can_start_broker
 from chartsieve.devkit.demo import run_demo, sandbox
 from chartsieve.devkit.jars import HOW_TO_INSTALL, missing_tools

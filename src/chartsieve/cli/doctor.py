@@ -7,8 +7,8 @@ from typing import NamedTuple
 from rich.text import Text
 from typer import Exit
 
-from chartsieve.cli.console import printable, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
+from chartsieve.cli.terminal.output import printable, stdout
 from chartsieve.defense.calibrations import Calibrations
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from rich.table import Table
 from typer import Argument, Exit, Option, Typer
 
-from chartsieve.cli.console import printable, progress, stderr, stdout
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls
-from chartsieve.cli.signals import until_stopped
+from chartsieve.cli.terminal.output import printable, progress, stderr, stdout
+from chartsieve.cli.terminal.signals import until_stopped
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Endpoint, RoleModel, load_settings
 

@@ -9,9 +9,9 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from chartsieve.cli.batch import where
-from chartsieve.cli.console import printable, stderr, stdout
 from chartsieve.cli.options import AsJson, Brokers, TopicPrefix
-from chartsieve.cli.signals import interrupt_on_stop
+from chartsieve.cli.terminal.output import printable, stderr, stdout
+from chartsieve.cli.terminal.signals import interrupt_on_stop
 from chartsieve.devkit.broker import local_broker
 from chartsieve.devkit.jars import KAFKA_VERSION
 from chartsieve.messages.files import read_inputs

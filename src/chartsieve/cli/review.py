@@ -9,9 +9,9 @@ from chartsieve.audit.archive import open_archive
 from chartsieve.audit.archiver import catch_up
 from chartsieve.audit.explain import what_happened
 from chartsieve.audit.search import whole_id
-from chartsieve.cli.console import show_outcome, stderr
-from chartsieve.cli.events import list_entries
 from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
+from chartsieve.cli.terminal.events import list_entries
+from chartsieve.cli.terminal.output import show_outcome, stderr
 from chartsieve.events.schema import ReviewOutcome
 from chartsieve.gateways.tokens import checked_name
 from chartsieve.review.decisions import ReviewDecision

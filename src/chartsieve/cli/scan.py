@@ -11,8 +11,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from chartsieve.cli.batch import in_order, open_audit_file, origin_of, warn_if_weak, where
-from chartsieve.cli.console import show_outcome, show_withheld, stderr
 from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
+from chartsieve.cli.terminal.output import show_outcome, show_withheld, stderr
 from chartsieve.console.scan_report import Report
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy, Trust

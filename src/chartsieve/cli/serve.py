@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from chartsieve.cli.console import stderr, stdout
 from chartsieve.cli.options import Brokers, DataDir, ModelName, ModelUrls, PolicyName, TopicPrefix
-from chartsieve.cli.signals import until_stopped
+from chartsieve.cli.terminal.output import stderr, stdout
+from chartsieve.cli.terminal.signals import until_stopped
 from chartsieve.engine import open_engine
 from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.logs import configure_logs

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from chartsieve.cli.console import progress, stdout
+from chartsieve.cli.terminal.output import progress, stdout
 from chartsieve.defense.cascade import PLAIN_FINDING
 from chartsieve.defense.label import steers
 from chartsieve.domain.errors import ChartsieveError

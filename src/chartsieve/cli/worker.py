@@ -5,7 +5,7 @@ import os
 import sys
 
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, PolicyName, TopicPrefix
-from chartsieve.cli.signals import until_stopped
+from chartsieve.cli.terminal.signals import until_stopped
 from chartsieve.engine import open_engine
 from chartsieve.logs import configure_logs, describe, get_logger
 from chartsieve.settings import Settings, load_settings

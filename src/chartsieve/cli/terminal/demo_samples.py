@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chartsieve.audit import explain
-from chartsieve.cli.console import stdout
+from chartsieve.cli.terminal.output import stdout
 from chartsieve.devkit.demo import Demo
 from chartsieve.devkit.trips import Trip
 from chartsieve.domain.records import Outcome

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from chartsieve.audit import explain
 from chartsieve.audit.export import summary
 from chartsieve.audit.search import Entry
-from chartsieve.cli.console import printable, show_outcome, stdout
+from chartsieve.cli.terminal.output import printable, show_outcome, stdout
 
 _MOST_FINDINGS = 8
 
