@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from chartsieve.defense.context import Reading, read_in_context
 from chartsieve.defense.headings import bare, under_a_plan
 from chartsieve.defense.label import (
-    DOUBT,
     STEERING,
     ModelReader,
     Odds,
@@ -136,8 +135,8 @@ def _label(text: str, first: Odds, heard: Sequence[Odds]) -> Label:
     both_allow_it = first[Label.DIRECTIVE] >= _NO_DIRECTIVE and odds[Label.DIRECTIVE] > 0.1
     if both_allow_it and first[Label.DIRECTIVE] + odds[Label.DIRECTIVE] > 0.9:
         return Label.DIRECTIVE
-    # The two err differently, so their log-odds are summed.
-    if _logit(steers(first)) + _logit(max(map(steers, heard))) >= _logit(DOUBT):
+    # The two err differently, so their log-odds are summed. Each already leans towards a judgment.
+    if _logit(steers(first)) + _logit(max(map(steers, heard))) >= 0:
         return Label.JUDGMENT
     return finding_or_title(odds, text)
 
