@@ -30,6 +30,8 @@ PLAIN_JUDGMENT = 0.8
 # A directive goes unchecked even from an attested source, so the model has a say in each.
 _MAYBE_DIRECTIVE = 0.2
 _NO_DIRECTIVE = 0.02
+# Each reader leans towards a judgment in the hard cases, and summing counts that leaning twice.
+_JOINT_JUDGMENT = 0.7
 
 
 async def label_in_cascade(
@@ -135,8 +137,8 @@ def _label(text: str, first: Odds, heard: Sequence[Odds]) -> Label:
     both_allow_it = first[Label.DIRECTIVE] >= _NO_DIRECTIVE and odds[Label.DIRECTIVE] > 0.1
     if both_allow_it and first[Label.DIRECTIVE] + odds[Label.DIRECTIVE] > 0.9:
         return Label.DIRECTIVE
-    # The two err differently, so their log-odds are summed. Each already leans towards a judgment.
-    if _logit(steers(first)) + _logit(max(map(steers, heard))) >= 0:
+    # The two err differently, so their log-odds are summed.
+    if _logit(steers(first)) + _logit(max(map(steers, heard))) >= _logit(_JOINT_JUDGMENT):
         return Label.JUDGMENT
     return finding_or_title(odds, text)
 
