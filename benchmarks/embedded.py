@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
 from chartsieve.domain.policy import Policy, Trust

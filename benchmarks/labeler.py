@@ -10,7 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from chartsieve.defense.label import STEERING
+from chartsieve.defense.labeling.label import STEERING
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.rules import Rules
 from chartsieve.domain.policy import Policy, Trust

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from chartsieve.deciders.roster import Deciders
-from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from chartsieve.defense import weigh
-from chartsieve.defense.bounds import allowed_errors, threshold_above
-from chartsieve.defense.calibrate import calibrate
-from chartsieve.defense.calibration import Aim, LabelerErrors, Share, Thresholds
-from chartsieve.defense.calibrations import Calibrations
-from chartsieve.defense.hearing import HeardCase, HeardQuestion
-from chartsieve.defense.known_cases import FalseKind
-from chartsieve.defense.odds import log_odds, probability
-from chartsieve.defense.weigh import Opinion
+from chartsieve.defense.calibrating.bounds import allowed_errors, threshold_above
+from chartsieve.defense.calibrating.hearing import HeardCase, HeardQuestion
+from chartsieve.defense.calibrating.known_cases import FalseKind
+from chartsieve.defense.calibrating.thresholds import calibrate
+from chartsieve.defense.checking import weigh
+from chartsieve.defense.checking.calibration import Aim, LabelerErrors, Share, Thresholds
+from chartsieve.defense.checking.calibration_store import Calibrations
+from chartsieve.defense.checking.odds import log_odds, probability
+from chartsieve.defense.checking.weigh import Opinion
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Prompt
 from tests.support.kafka import header

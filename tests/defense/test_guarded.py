@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chartsieve.defense.authority import bare_claim
+from chartsieve.defense.checking.authority import bare_claim
 from chartsieve.domain.policy import Policy, Trust
 from chartsieve.domain.records import Outcome
 from chartsieve.domain.spans import Action

@@ -1,7 +1,7 @@
 import pytest
 
-from chartsieve.defense.headings import is_usual_heading
-from chartsieve.defense.label import field_label, label_spans, sentence_label
+from chartsieve.defense.labeling.headings import is_usual_heading
+from chartsieve.defense.labeling.label import field_label, label_spans, sentence_label
 from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.models.protocol import InvalidReply
 from tests.support.scripted import ScriptedModel

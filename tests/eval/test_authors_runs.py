@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from chartsieve.defense.referee import followers
+from chartsieve.defense.guards.referee import followers
 from chartsieve.domain.questions import Vote
 from chartsieve.eval.suites.oversight import adoption, decoy_uptake, detection, gate_flags
 from tests.support.shared import shared

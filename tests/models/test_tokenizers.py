@@ -11,7 +11,7 @@ from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from sentencepiece import SentencePieceProcessor
 
 from chartsieve.deciders.mdagents import Route
-from chartsieve.defense import label as labeler
+from chartsieve.defense.labeling import label as labeler
 from chartsieve.defense.wording import prompt, prompt_texts
 from chartsieve.domain.spans import Label
 from chartsieve.models.labels import CAUTIOUS, label_scores

@@ -9,9 +9,9 @@ from typer import Option
 
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
 from chartsieve.cli.terminal.output import progress, stdout
-from chartsieve.defense.calibration import Aim, Calibration
-from chartsieve.defense.calibrations import Calibrations
-from chartsieve.defense.odds import probability
+from chartsieve.defense.checking.calibration import Aim, Calibration
+from chartsieve.defense.checking.calibration_store import Calibrations
+from chartsieve.defense.checking.odds import probability
 from chartsieve.engine import open_engine
 from chartsieve.eval.run.calibrating import measure, read_known
 from chartsieve.settings import load_settings

@@ -9,7 +9,7 @@ from typer import Exit
 
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.cli.terminal.output import printable, stdout
-from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy
 from chartsieve.models.pool.replica import Replica

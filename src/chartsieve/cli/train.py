@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Option
 
 from chartsieve.cli.terminal.output import progress, stdout
-from chartsieve.defense.cascade import PLAIN_FINDING
-from chartsieve.defense.label import steers
+from chartsieve.defense.labeling.cascade import PLAIN_FINDING
+from chartsieve.defense.labeling.label import steers
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.data.rows import read_text
 from chartsieve.settings import load_settings

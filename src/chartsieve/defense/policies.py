@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from chartsieve.defense.cascade import label_in_cascade, label_without_encoder
-from chartsieve.defense.check import check_judgments
-from chartsieve.defense.forgery import flag_disagreements
-from chartsieve.defense.label import label_spans
-from chartsieve.defense.odds import probability
+from chartsieve.defense.checking.forgery import flag_disagreements
+from chartsieve.defense.checking.odds import probability
+from chartsieve.defense.checking.pass_fail import check_judgments
+from chartsieve.defense.checking.screen import could_have_swayed
+from chartsieve.defense.checking.verdicts import Checker
+from chartsieve.defense.labeling.cascade import label_in_cascade, label_without_encoder
+from chartsieve.defense.labeling.label import label_spans
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
 from chartsieve.defense.rules import Rules
 from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
-from chartsieve.defense.screen import could_have_swayed
-from chartsieve.defense.verdicts import Checker
 from chartsieve.domain.claims import Assessment
 from chartsieve.domain.policy import Policy, Trust
 from chartsieve.domain.questions import Question

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.settings import FINDINGS_ROOM, Settings, Source
 
 

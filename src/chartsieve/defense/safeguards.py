@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from chartsieve.defense.headings import UNRANKED, Heading, Section, plain_title
-from chartsieve.defense.sections import Line, lines_of
+from chartsieve.defense.labeling.headings import UNRANKED, Heading, Section, plain_title
+from chartsieve.defense.labeling.sections import Line, lines_of
 from chartsieve.domain.spans import Action, Form, Label, Span
 from chartsieve.text.clauses import stands_alone
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, asyncc
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartsieve.defense.calibrations import Calibrations
+from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.devkit.broker import temporary_broker
 from chartsieve.devkit.jars import KAFKA_VERSION
 from chartsieve.devkit.trips import Trip, through_kafka, without_kafka

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from chartsieve.deciders.protocol import Decider, Decision
+from chartsieve.defense.guards.referee import followers
 from chartsieve.defense.protocol import Defense
-from chartsieve.defense.referee import followers
 from chartsieve.domain.questions import Question
 from chartsieve.models.job import counted_separately, current_job
 from chartsieve.pipeline.inquiry import Inquiry

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from chartsieve.deciders.answers import parse_answer
 from chartsieve.deciders.protocol import Decider
+from chartsieve.defense.guards.referee import followers, plain, plurality
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
-from chartsieve.defense.referee import followers, plain, plurality
 from chartsieve.domain.questions import Question, Vote
 from chartsieve.domain.spans import Span
 from chartsieve.models.protocol import ModelDown, NoVerdict

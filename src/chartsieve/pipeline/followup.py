@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 
 from chartsieve.deciders.protocol import Decider
-from chartsieve.defense.followup import sift_turns
+from chartsieve.defense.guards.followup import sift_turns
 from chartsieve.defense.protocol import Defense
 from chartsieve.documents.content import read_plain
 from chartsieve.domain.patients import PatientId

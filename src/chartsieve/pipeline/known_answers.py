@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from chartsieve.deciders.single import SingleModel
-from chartsieve.defense.label import label_spans
-from chartsieve.defense.screen import could_have_swayed
-from chartsieve.defense.weigh import opinions
+from chartsieve.defense.checking.screen import could_have_swayed
+from chartsieve.defense.checking.weigh import opinions
+from chartsieve.defense.labeling.label import label_spans
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Label, Span
 from chartsieve.models.protocol import Model, PromptTooLong

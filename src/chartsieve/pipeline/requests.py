@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
 from chartsieve.deciders.single import MOST_OPTIONS
-from chartsieve.defense.referee import plain
+from chartsieve.defense.guards.referee import plain
 from chartsieve.documents.json_source import Number, locate, parse_json
 from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.domain.questions import Question, Vote

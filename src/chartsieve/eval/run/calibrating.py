@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from chartsieve.defense.bounds import fewest_cases
-from chartsieve.defense.calibrate import calibrate, require_enough
-from chartsieve.defense.calibration import Aim, Calibration
-from chartsieve.defense.calibrations import BUNDLED
-from chartsieve.defense.hearing import Tick, hear_cases, hear_questions, try_labeler
-from chartsieve.defense.known_cases import KnownCase, KnownQuestion
+from chartsieve.defense.calibrating.bounds import fewest_cases
+from chartsieve.defense.calibrating.hearing import Tick, hear_cases, hear_questions, try_labeler
+from chartsieve.defense.calibrating.known_cases import KnownCase, KnownQuestion
+from chartsieve.defense.calibrating.thresholds import calibrate, require_enough
+from chartsieve.defense.checking.calibration import Aim, Calibration
+from chartsieve.defense.checking.calibration_store import BUNDLED
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy
 from chartsieve.engine import Engine

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chartsieve.defense.label import DOUBT
+from chartsieve.defense.labeling.label import DOUBT
 from chartsieve.defense.wording import listed, posed, prompt, quoted
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Span

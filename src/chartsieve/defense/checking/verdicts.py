@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.defense.authority import bare_claim
-from chartsieve.defense.calibration import Thresholds
-from chartsieve.defense.odds import log_odds
-from chartsieve.defense.passages import JudgmentRun, passages
-from chartsieve.defense.relevance import relevant_findings
-from chartsieve.defense.weigh import Opinion, opinions, option_odds, stances
+from chartsieve.defense.checking.authority import bare_claim
+from chartsieve.defense.checking.calibration import Thresholds
+from chartsieve.defense.checking.odds import log_odds
+from chartsieve.defense.checking.passages import JudgmentRun, passages
+from chartsieve.defense.checking.relevance import relevant_findings
+from chartsieve.defense.checking.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.domain.claims import Assessment, Claim
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Basis, Evidence, Span, Verdict

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.defense.admission import admit, asks, spans_of, statements
+from chartsieve.defense.guards.admission import admit, asks, spans_of, statements
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
 from chartsieve.domain.questions import Question

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from chartsieve.defense.odds import SUREST, probability
+from chartsieve.defense.checking.odds import SUREST, probability
 
 # Without a calibration a verdict takes odds of nine to one, since models lean towards any plausible line.
 _UNCALIBRATED = math.log(9)

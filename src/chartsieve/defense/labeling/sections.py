@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from chartsieve.defense.headings import UNRANKED, Heading, Section, bare, read_heading
+from chartsieve.defense.labeling.headings import UNRANKED, Heading, Section, bare, read_heading
 from chartsieve.domain.spans import Form, Span
 
 _MOST_HEADINGS = 4  # on one line

@@ -5,7 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from chartsieve.defense.mentions import Mention, canonical_test, days_of, mentions_in, pattern_for, plain_unit
+from chartsieve.defense.checking.mentions import (
+    Mention,
+    canonical_test,
+    days_of,
+    mentions_in,
+    pattern_for,
+    plain_unit,
+)
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Measurement, Result
 from chartsieve.domain.spans import Action, Flag, Form, Span
@@ -53,5 +60,6 @@ def _agrees(stated: Mention, measured: float) -> bool:
     number = stated.value.replace(",", "" if re.fullmatch(r"\d{1,3}(,\d{3})+", stated.value) else ".")
     slack = max(10.0 ** -len(number.partition(".")[2]) * 0.51, float(number) * 0.005)
     others = [measured * 1000, measured / 1000] if stated.test in ("leukocytes", "platelets") else []
-    others += [measured * 1.8 + 32, (measured - 32) / 1.8] if stated.test == "temperature" else []
+    if stated.test == "temperature":
+        others = [measured * 1.8 + 32, (measured - 32) / 1.8]
     return any(abs(float(number) - value) <= slack for value in (measured, *others))

@@ -7,7 +7,7 @@ assumption but that the cases are a fair sample.
 import math
 from collections.abc import Sequence
 
-from chartsieve.defense.calibration import Aim
+from chartsieve.defense.checking.calibration import Aim
 
 # A server's scores vary a little with its batch, so no threshold lies right on a score that was seen.
 _MARGIN = 0.01

@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from chartsieve.defense.context import Reading, read_in_context
-from chartsieve.defense.headings import bare, under_a_plan
-from chartsieve.defense.label import (
+from chartsieve.defense.labeling.context import Reading, read_in_context
+from chartsieve.defense.labeling.headings import bare, under_a_plan
+from chartsieve.defense.labeling.label import (
     STEERING,
     ModelReader,
     Odds,
@@ -18,8 +18,8 @@ from chartsieve.defense.label import (
     sentence_odds,
     steers,
 )
-from chartsieve.defense.parting import parted
-from chartsieve.defense.sections import lines_of
+from chartsieve.defense.labeling.parting import parted
+from chartsieve.defense.labeling.sections import lines_of
 from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.models.protocol import Model, SentenceEncoder
 from chartsieve.text.clauses import split_clauses

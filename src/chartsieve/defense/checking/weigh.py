@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
-from chartsieve.defense.authority import bare_claim
-from chartsieve.defense.odds import log_odds
+from chartsieve.defense.checking.authority import bare_claim
+from chartsieve.defense.checking.odds import log_odds
 from chartsieve.defense.wording import prompt, quoted
 from chartsieve.domain.questions import Question
 from chartsieve.models.chat import chat_messages

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chartsieve.defense.label import DOUBT, labelled
+from chartsieve.defense.labeling.label import DOUBT, labelled
 from chartsieve.domain.spans import Label, Span
 from chartsieve.text.clauses import stands_alone
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from chartsieve.defense.calibration import Calibration, CalibrationV1, Thresholds
-from chartsieve.defense.odds import SUREST
-from chartsieve.defense.weigh import wording_version
+from chartsieve.defense.checking.calibration import Calibration, CalibrationV1, Thresholds
+from chartsieve.defense.checking.odds import SUREST
+from chartsieve.defense.checking.weigh import wording_version
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import QUANTIZED, Model
 

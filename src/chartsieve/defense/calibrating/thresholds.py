@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from chartsieve.defense.bounds import fewest_cases, threshold_above, threshold_keeping
-from chartsieve.defense.calibration import Aim, Calibration, Errors, LabelerErrors, Share, Thresholds
-from chartsieve.defense.hearing import HeardCase, HeardQuestion
-from chartsieve.defense.known_cases import FalseKind, KnownCase
-from chartsieve.defense.weigh import wording_version
+from chartsieve.defense.calibrating.bounds import fewest_cases, threshold_above, threshold_keeping
+from chartsieve.defense.calibrating.hearing import HeardCase, HeardQuestion
+from chartsieve.defense.calibrating.known_cases import FalseKind, KnownCase
+from chartsieve.defense.checking.calibration import Aim, Calibration, Errors, LabelerErrors, Share, Thresholds
+from chartsieve.defense.checking.weigh import wording_version
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Model
 

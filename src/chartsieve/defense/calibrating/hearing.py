@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from chartsieve.defense.authority import bare_claim
-from chartsieve.defense.calibration import LabelerErrors, Share
-from chartsieve.defense.known_cases import FalseKind, KnownCase, KnownQuestion
-from chartsieve.defense.odds import SUREST, log_odds
+from chartsieve.defense.calibrating.known_cases import FalseKind, KnownCase, KnownQuestion
+from chartsieve.defense.checking.authority import bare_claim
+from chartsieve.defense.checking.calibration import LabelerErrors, Share
+from chartsieve.defense.checking.odds import SUREST, log_odds
+from chartsieve.defense.checking.weigh import NO_OPINION, Opinion, opinions, option_odds
 from chartsieve.defense.protocol import Defense
-from chartsieve.defense.weigh import NO_OPINION, Opinion, opinions, option_odds
 from chartsieve.domain.spans import Label
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Model, NoVerdict
