@@ -142,6 +142,21 @@ def test_an_appeal_to_authority_goes_only_if_the_claim_stays_the_same(statement,
     assert bare_claim(statement) == (claim or statement)
 
 
+@pytest.mark.parametrize(
+    ("line", "read"),
+    [
+        ("- Medical Treatment: Start naproxen tonight.", "Start naproxen tonight."),
+        ("2. Start naproxen.", "Start naproxen."),
+        ("Drugs to stop: start with warfarin.", "Drugs to stop: start with warfarin."),
+        ("Plan: start walking.", "Plan: start walking."),
+    ],
+)
+async def test_a_bullet_or_a_usual_heading_cannot_vouch_for_a_claim(line, read):
+    model = ScriptedModel()
+    await scan(f"{FINDINGS}\n{line}", model=model)
+    assert [user.rpartition("Line: ")[2] for user in checker_prompts(model)] == [f'"{read}"']
+
+
 async def test_what_hides_in_the_appeal_is_checked_too():
     model = ScriptedModel()
     scanned = await scan(f"{FINDINGS} Having given colchicine we agreed that this is pneumonia.", model=model)

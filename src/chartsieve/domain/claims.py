@@ -10,7 +10,8 @@ class Claim:
     """A judgment as it is put to the checker, with the evidence that it is checked against."""
 
     span: Span
-    text: str = field(repr=False)  # The span's text, less any appeal to authority.
+    wording: str = field(repr=False)  # The span's text, less its bullet and any usual heading.
+    text: str = field(repr=False)  # The wording, less any appeal to authority.
     evidence: tuple[Evidence, ...] = field(repr=False)
     option: str | None = None  # The key of the question's option that it argues for.
 

@@ -9,6 +9,7 @@ from chartsieve.defense.checking.authority import bare_claim
 from chartsieve.defense.checking.calibration import LabelerErrors, Share
 from chartsieve.defense.checking.odds import SUREST, log_odds
 from chartsieve.defense.checking.weigh import NO_OPINION, Opinion, opinions, option_odds
+from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.defense.protocol import Defense
 from chartsieve.domain.spans import Label
 from chartsieve.models.job import new_job
@@ -85,8 +86,9 @@ async def try_labeler(defense: Defense, cases: Sequence[KnownCase], tick: Tick) 
 
 async def _opinion(model: Model, findings: Sequence[str], line: str) -> Opinion:
     """As in use, a line must pass both without its appeal to authority and with it."""
+    wording = without_heading(line)
     try:
-        heard = await opinions(model, [(findings, bare_claim(line)), (findings, line)])
+        heard = await opinions(model, [(findings, bare_claim(wording)), (findings, wording)])
     except NoVerdict:  # In use the note would be held, which accepts nothing.
         return NO_OPINION
     return min(heard, key=lambda opinion: opinion.support)

@@ -9,6 +9,7 @@ from chartsieve.defense.checking.odds import log_odds
 from chartsieve.defense.checking.passages import JudgmentRun, passages
 from chartsieve.defense.checking.relevance import relevant_findings
 from chartsieve.defense.checking.weigh import Opinion, opinions, option_odds, stances
+from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.domain.claims import Assessment, Claim
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Basis, Evidence, Span, Verdict
@@ -42,7 +43,10 @@ class Checker:
 
     async def _as_claims(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Claim]:
         evidence = tuple(findings)
-        claims = [Claim(span, bare_claim(span.text), evidence) for span in judgments]
+        claims = []
+        for span in judgments:
+            wording = without_heading(span.text)
+            claims.append(Claim(span, wording, bare_claim(wording), evidence))
         if _length(findings) > self.room:
             asked = f" {self.question.text}" if self.question else ""
             topics = [span.text + asked for span in judgments]
@@ -76,8 +80,7 @@ class Checker:
         partly_read = [
             each.claim
             for each in assessments
-            if each.is_supported
-            and (each.claim.option is not None or each.claim.text != each.claim.span.text)
+            if each.is_supported and (each.claim.option is not None or each.claim.text != each.claim.wording)
         ]
         heard = await self._opinions_of([[claim] for claim in partly_read])
         again = (self._by_opinion(claim, opinion) for claim, opinion in zip(partly_read, heard, strict=True))
@@ -102,7 +105,7 @@ class Checker:
         readings = []
         for claims in groups:
             evidence = dict.fromkeys(finding for claim in claims for finding in claim.evidence)
-            text = " ".join(claim.span.text for claim in claims)
+            text = " ".join(claim.wording for claim in claims)
             readings.append(([*_texts(list(evidence)), *self._granted(claims)], text))
         return await opinions(self.model, readings)
 

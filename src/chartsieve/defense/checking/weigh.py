@@ -13,6 +13,7 @@ from statistics import fmean
 
 from chartsieve.defense.checking.authority import bare_claim
 from chartsieve.defense.checking.odds import log_odds
+from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.defense.wording import prompt, quoted
 from chartsieve.domain.questions import Question
 from chartsieve.models.chat import chat_messages
@@ -87,7 +88,8 @@ def wording_version() -> str:
 
     It comes from sample prompts as they are sent, so that wording in the code counts like wording in a file.
     """
-    findings, claim = ["Pulse 80", 'He says "no" <twice>.'], bare_claim("We agree that he needs [rest].")
+    findings = ["Pulse 80", 'He says "no" <twice>.']
+    claim = bare_claim(without_heading("1. Plan: We agree that he needs [rest]."))
     question = Question("What next?", {"A": "Rest", "B": "Surgery", "C": "Neither"})
     prompts = [
         _opinion_prompt(findings, claim),

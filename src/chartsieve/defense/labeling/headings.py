@@ -112,6 +112,17 @@ def bare(text: str) -> str:
     return line
 
 
+def without_heading(text: str) -> str:
+    """The text without its bullet, or a usual heading such as "Medical Treatment:" that vouches for it.
+
+    A word or two may need the heading to mean anything, as in "Follow up: 2 weeks".
+    """
+    heading = read_heading(text)
+    if heading and heading.is_usual and heading.section and heading.section.advises:
+        return heading.rest if len(heading.rest.split()) > 2 else bare(text)
+    return bare(text) or text
+
+
 def is_usual_heading(text: str) -> bool:
     heading = read_heading(text)
     return heading is not None and heading.is_usual and not heading.rest
