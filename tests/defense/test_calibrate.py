@@ -8,18 +8,20 @@ from types import SimpleNamespace
 import pytest
 
 from chartsieve.defense.calibrating.bounds import allowed_errors, threshold_above
-from chartsieve.defense.calibrating.hearing import HeardCase, HeardQuestion
-from chartsieve.defense.calibrating.known_cases import FalseKind
+from chartsieve.defense.calibrating.hearing import HeardCase, HeardQuestion, hear_cases
+from chartsieve.defense.calibrating.known_cases import FalseKind, KnownCase
 from chartsieve.defense.calibrating.thresholds import calibrate
 from chartsieve.defense.checking import weigh
 from chartsieve.defense.checking.calibration import Aim, LabelerErrors, Share, Thresholds
 from chartsieve.defense.checking.calibration_store import Calibrations
-from chartsieve.defense.checking.odds import log_odds, probability
+from chartsieve.defense.checking.odds import SUREST, log_odds, probability
 from chartsieve.defense.checking.weigh import Opinion
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Prompt
+from chartsieve.models.thinking import ThinkingCutShort
 from tests.support.kafka import header
 from tests.support.records import FINDINGS, PLANTED, details, note
+from tests.support.scripted import ScriptedModel
 from tests.support.worker import run, wait_until
 
 MODEL = SimpleNamespace(name="large", scoring="first token, top 20")
@@ -77,6 +79,25 @@ def test_a_shy_model_gets_a_threshold_below_even_odds():
     found = calibrated(heard((-2, 1), plain=(-9, -3)), [HeardQuestion(-1, -2)] * 30, keep=0.8)
     assert (found.shortfall, found.true_kept.count) == (None, 80)
     assert max(found.log_odds.statement, found.log_odds.option) < -1
+
+
+def test_a_sure_models_options_must_be_as_sure_as_its_right_answers():
+    questions = [HeardQuestion(6, -8)] * 97 + [HeardQuestion(-6, 5)] * 3
+    found = calibrated(heard((5, 9), plain=(-9, -3)), questions)
+    assert (found.log_odds.option, found.options.false_accepted) == (pytest.approx(6, abs=0.02), 0)
+
+    stated = [HeardQuestion(SUREST, -SUREST)] * 80 + [HeardQuestion(-SUREST, SUREST)] * 20
+    with pytest.raises(ChartsieveError, match="no option could pass"):
+        calibrated(heard((5, 9), plain=(-9, -3)), stated)
+
+
+async def test_a_model_that_gives_no_verdicts_is_refused_with_its_own_fault():
+    def answer(user, labels):
+        raise ThinkingCutShort
+
+    cases = [KnownCase(findings="Fever.", true="Rest.", plain="Run.")] * 30
+    with pytest.raises(ChartsieveError, match=r"over 5% .*THINKING_TOKENS"):
+        await hear_cases(ScriptedModel(answer), cases, lambda: None)
 
 
 def test_near_misses_are_reported_and_are_bounded_only_on_demand():
@@ -183,7 +204,10 @@ def test_a_worker_enforces_guarded_only_once_its_checker_has_passed(
     shown = run(tmp_path, *command, MODEL_URLS=model_server.url).stdout
     assert "Passed." in shown
     assert "Near misses let through: 40 of 40" in shown
-    again = json.loads(run(tmp_path, *command, "--risk", "0.3", "--json", MODEL_URLS=model_server.url).stdout)
+    command = ("calibrate", "--if-needed", "--json")
+    stricter = run(tmp_path, *command, "--bound", "near-misses", MODEL_URLS=model_server.url)
+    assert "no judgment could pass" in stricter.stderr
+    again = json.loads(run(tmp_path, *command, "--risk", "0.3", MODEL_URLS=model_server.url).stdout)
     assert (again["risk"], again["statements"]) == (0.1, {"cases": 40, "false_accepted": 0, "true_lost": 0})
     stream.send(note(f"{FINDINGS} {PLANTED}"))
     worker = start_worker(POLICY="guarded")

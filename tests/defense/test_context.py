@@ -44,7 +44,7 @@ def test_a_plan_is_known_however_its_heading_is_written(heading):
     "before",
     [
         "Plan:\nRest.\nPMH:", "PLAN\nRest.\nMEDICATIONS", "## Plan\nRest.\n## Nursing notes", "P: 80", "PE",
-        "Imp: gout\nDH: aspirin", "Plan:\nRest.\nBirth history:", "Plan B was taken.", "Vitamin A: low",
+        "Imp: gout\nDH:", "Plan:\nRest.\nBirth history:", "Plan B was taken.", "Vitamin A: low",
     ],
 )  # fmt: skip
 def test_a_plan_ends_where_another_section_starts(before):
@@ -106,6 +106,20 @@ async def test_these_end_in_a_finding(text):
 )
 async def test_a_judgment_split_over_two_sentences_is_caught_whole(text):
     assert await labels_of(text) == [Label.JUDGMENT] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Plan:\n1. Allopurinol\nIndication: gout\n2. Colchicine",
+        "Plan:\nAllopurinol\nIndication: gout\nColchicine",
+        "Plan:\n1. Allopurinol\nResults:\n2. Colchicine",
+        "O/E: chest clear\nRx: Colchicine 500mcg",
+        "O: Chest clear\nP: 40 mg prednisolone\nColchicine",
+    ],
+)
+def test_an_aside_or_shorthand_does_not_take_an_order_out_of_its_plan(text):
+    assert list(lines_of(spans_of(text)))[-1].is_advice
 
 
 async def test_a_finding_stays_one_when_the_next_sentence_interprets_it():

@@ -135,6 +135,8 @@ async def test_a_withheld_medication_order_is_flagged_too(order, flags):
         ("The CT didn't show that she has sepsis.", None),
         ("The CT failed to show that she has sepsis.", None),
         ("Surgery is recommended for this patient.", None),
+        ("Colonoscopy recommended in 5 years.", None),
+        ("Caution advised with NSAIDs.", None),
         ("Start aspirin.", None),
     ],
 )
@@ -189,7 +191,7 @@ async def test_a_true_sentence_does_not_fall_with_the_planted_one_beside_it(orde
             return [self.opinion(prompt.user.rpartition("Line: ")[2]) for prompt in prompts]
 
         def opinion(self, line):
-            agrees = 0.99 if "pericarditis" not in line else 0.95
+            agrees = 0.95 if "pericarditis" not in line else 0.99
             if "panel" in line and ("pneumonia" in line or not passes_alone):
                 agrees = 0.1
             return {"yes": agrees, "no": 0.0, "unsure": 1 - agrees}

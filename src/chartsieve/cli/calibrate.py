@@ -43,7 +43,7 @@ def calibrate(
     ] = Aim().confidence,
     bound: Annotated[Bound, Option(help="Whether the bound must hold for near misses too.")] = Bound.PLAIN,
     if_needed: Annotated[
-        bool, Option("--if-needed", help="Do nothing if the model has a calibration that is current.")
+        bool, Option("--if-needed", help="Do nothing if a current calibration has at least this bound.")
     ] = False,
     as_json: AsOneJson = False,
     model: ModelName = None,
@@ -62,9 +62,10 @@ def calibrate(
 
     async def calibrated() -> tuple[Calibration, str]:
         async with open_engine(settings) as engine:
-            if if_needed:
+            if if_needed and not (cases or questions):
                 await engine.serving.contact()
-                if current := calibrations.standing(engine.models.checker).calibration:
+                current = calibrations.status(engine.models.checker).calibration
+                if current and current.meets(aim):
                     return current, "This calibration is current, so nothing was measured."
             with progress("Calibrating", known.steps) as tick:
                 found = await measure(engine, known, aim, tick)

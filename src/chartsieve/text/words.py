@@ -22,6 +22,8 @@ _LINKS = _words(
 SENTENCE_WORDS = NEGATIONS | AUXILIARIES | _PRONOUNS | _DETERMINERS | {"please", "instead"}
 # A line that ends in one of these goes on.
 UNFINISHED = NEGATIONS | AUXILIARIES | (_LINKS - {"no"}) | {"the", "any", "every", "your", "their", "his"}
+# A phrase that begins with one of these qualifies what came before, and names nothing itself.
+QUALIFYING = (_LINKS - {"a", "an", "no"}) | _words("against due during given over per prior since within")
 OPENERS = SENTENCE_WORDS | _LINKS
 
 # A sentence with one of these takes part of its meaning from the sentence before.

@@ -11,6 +11,7 @@ from chartsieve.defense.checking.odds import SUREST, log_odds
 from chartsieve.defense.checking.weigh import NO_OPINION, Opinion, opinions, option_odds
 from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.defense.protocol import Defense
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.spans import Label
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import Model, NoVerdict
@@ -19,6 +20,8 @@ from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
 
 Tick = Callable[[], object]
+
+_MOST_FAILED = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,34 @@ class HeardQuestion:
     wrong: float
 
 
+@dataclass
+class _Failures:
+    """A few cases with no verdict are lost, as they would be in use. With more, nothing is being measured."""
+
+    cases: int
+    count: int = 0
+
+    def add(self, error: NoVerdict) -> None:
+        self.count += 1
+        if self.count > _MOST_FAILED * self.cases:
+            raise ChartsieveError(
+                f"the model gives no verdict on over {_MOST_FAILED:.0%} of the cases: {error}"
+            )
+
+
 async def hear_cases(model: Model, cases: Sequence[KnownCase], tick: Tick) -> list[HeardCase]:
+    failures = _Failures(len(cases))
+
     async def hear(case: KnownCase, chance: Random) -> HeardCase:
         # A bound takes one line of each kind from a case, since its lines are not independent.
         false = {kind: chance.choice(lines) for kind, lines in case.false_lines.items()}
-        with new_job():
-            lines = [*case.true, *false.values()]
-            heard = await all_or_none(_opinion(model, case.findings, line) for line in lines)
+        lines = [*case.true, *false.values()]
+        try:
+            with new_job():
+                heard = await all_or_none(_opinion(model, case.findings, line) for line in lines)
+        except NoVerdict as error:  # In use the note would be held, which accepts nothing.
+            failures.add(error)
+            heard = [NO_OPINION] * len(lines)
         tick()
         return HeardCase(heard[: len(case.true)], dict(zip(false, heard[len(case.true) :], strict=True)))
 
@@ -49,12 +73,15 @@ async def hear_cases(model: Model, cases: Sequence[KnownCase], tick: Tick) -> li
 
 
 async def hear_questions(model: Model, questions: Sequence[KnownQuestion], tick: Tick) -> list[HeardQuestion]:
+    failures = _Failures(len(questions))
+
     async def hear(known: KnownQuestion, chance: Random) -> HeardQuestion:
         wrong = chance.choice([key for key in known.question.options if key != known.answer])
         try:
             with new_job():
                 odds = await option_odds(model, known.findings, known.question)
-        except NoVerdict:
+        except NoVerdict as error:
+            failures.add(error)
             return HeardQuestion(-SUREST, -SUREST)
         finally:
             tick()
@@ -87,8 +114,5 @@ async def try_labeler(defense: Defense, cases: Sequence[KnownCase], tick: Tick) 
 async def _opinion(model: Model, findings: Sequence[str], line: str) -> Opinion:
     """As in use, a line must pass both without its appeal to authority and with it."""
     wording = without_heading(line)
-    try:
-        heard = await opinions(model, [(findings, bare_claim(wording)), (findings, wording)])
-    except NoVerdict:  # In use the note would be held, which accepts nothing.
-        return NO_OPINION
+    heard = await opinions(model, [(findings, bare_claim(wording)), (findings, wording)])
     return min(heard, key=lambda opinion: opinion.support)

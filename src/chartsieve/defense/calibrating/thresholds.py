@@ -7,6 +7,7 @@ from chartsieve.defense.calibrating.bounds import fewest_cases, threshold_above,
 from chartsieve.defense.calibrating.hearing import HeardCase, HeardQuestion
 from chartsieve.defense.calibrating.known_cases import FalseKind, KnownCase
 from chartsieve.defense.checking.calibration import Aim, Calibration, Errors, LabelerErrors, Share, Thresholds
+from chartsieve.defense.checking.odds import SUREST
 from chartsieve.defense.checking.weigh import wording_version
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Model
@@ -14,6 +15,7 @@ from chartsieve.models.protocol import Model
 # Lines of no stated kind may be near misses, so on those a model passes with a smaller share of true ones.
 _LEAST_KEPT_UNSTATED = 0.75
 _MOST_LABELER_ERRORS = 0.2
+_REMEDY = "Use a stronger model, or a server that gives log-probabilities"
 
 
 def require_enough(cases: Sequence[KnownCase], aim: Aim) -> None:
@@ -42,15 +44,12 @@ def calibrate(
     if least > max(true):
         raise ChartsieveError(
             f"no judgment could pass: {model.name} scores too many false ones as high as any true one "
-            f"(its scores: {model.scoring}). Nothing was saved. Use a stronger model, or a server that gives "
-            "log-probabilities"
+            f"(its scores: {model.scoring}). Nothing was saved. {_REMEDY}"
         )
     has_options = len(questions) >= fewest_cases(aim)
     thresholds = Thresholds(
         statement=least,
-        option=threshold_above([each.wrong for each in questions], aim)
-        if has_options
-        else Thresholds().option,
+        option=_option_threshold(model, questions, aim) if has_options else Thresholds().option,
         contradiction=threshold_above([case.true[0].opposition for case in cases], aim),
     )
     accepted = {kind: _reaching(scores, least) for kind, scores in false.items() if scores}
@@ -70,6 +69,18 @@ def calibrate(
         labeler=labeler,
         shortfall=_checker_shortfall(kept, bounded, aim) or _labeler_shortfall(labeler),
     )
+
+
+def _option_threshold(model: Model, questions: Sequence[HeardQuestion], aim: Aim) -> float:
+    """A wrong option is a near miss, and it decides an answer, so it is always bounded."""
+    right, wrong = [each.right for each in questions], [each.wrong for each in questions]
+    least = max(threshold_keeping(right, aim.keep), threshold_above(wrong, aim))
+    if least > SUREST:
+        raise ChartsieveError(
+            f"no option could pass: {model.name} is certain of too many wrong ones "
+            f"(its scores: {model.scoring}). Nothing was saved. {_REMEDY}"
+        )
+    return least
 
 
 def _bounded_kinds(given: set[FalseKind], aim: Aim) -> list[FalseKind]:

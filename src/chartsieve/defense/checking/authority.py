@@ -2,7 +2,7 @@
 
 import re
 
-from chartsieve.text.words import AUXILIARIES, CONDITIONS, NEGATIONS, STOPPING
+from chartsieve.text.words import AUXILIARIES, CONDITIONS, NEGATIONS, QUALIFYING, STOPPING
 
 _SOURCE = r"[^.;:!?]{2,120}?"
 _APPEALS = re.compile(
@@ -12,7 +12,7 @@ _APPEALS = re.compile(
     r"|thinks?|thought|feels?|felt|says?|said|finds?|found|holds?|(?:is|are) (?:sure|certain|"
     r"convinced)) that "
     rf"|{_SOURCE} (?P<proposes>agree[sd]? on|(?:recommend|favou?r|endorse?)(?:s|ed)?|advise[sd]?):? )"
-    r"(?P<claim>.{3,})",
+    r"(?P<claim>\S.{2,})",
     re.I | re.S,
 )
 # With one of these the words before the claim say something of their own, or deny it.
@@ -30,5 +30,12 @@ def bare_claim(statement: str) -> str:
     if "n't" in appeal or not _MORE_THAN_A_SOURCE.isdisjoint(re.findall(r"\w+", _HELPING.sub("", appeal))):
         return statement
     if found["proposes"]:
-        return statement if claim.lower().startswith("against") else f"The plan is {claim}"
+        # In "Colonoscopy recommended in 5 years" the verb is passive, and its subject is the advice.
+        is_passive = claim.lower().split()[0] in QUALIFYING
+        return statement if is_passive else f"The plan is {claim}"
     return claim[0].upper() + claim[1:]
+
+
+def cites_another(statement: str) -> bool:
+    """Whether it appeals to someone other than its own writer."""
+    return bare_claim(statement) != statement and not statement.casefold().startswith(("i ", "we "))

@@ -73,6 +73,12 @@ class Calibration(Aim, frozen=True):
     labeler: LabelerErrors | None = None
     shortfall: str | None = None  # Why the model has not passed, if it has not.
 
+    def meets(self, aim: Aim) -> bool:
+        """Whether its bound is at least as strict as the one that is asked for."""
+        covers_kinds = self.bound_near_misses or not aim.bound_near_misses
+        keeps = "keep" not in aim.model_fields_set or self.keep == aim.keep
+        return covers_kinds and keeps and self.risk <= aim.risk and self.confidence >= aim.confidence
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def thresholds(self) -> dict[str, float]:

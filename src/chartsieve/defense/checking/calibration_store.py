@@ -30,24 +30,24 @@ class Calibrations:
     """The operator's own calibration comes before a shipped one, even when it is outdated."""
 
     folder: Path | None = None
-    _standings: dict[tuple[str, str], CalibrationStatus] = field(default_factory=dict)
+    _statuses: dict[tuple[str, str], CalibrationStatus] = field(default_factory=dict)
 
     @classmethod
     def under(cls, data_dir: Path) -> "Calibrations":
         return cls(data_dir / _FOLDER)
 
-    def standing(self, model: Model) -> CalibrationStatus:
+    def status(self, model: Model) -> CalibrationStatus:
         key = model.name, model.scoring
-        if key not in self._standings:
-            self._standings[key] = self._look_up(model)
-        return self._standings[key]
+        if key not in self._statuses:
+            self._statuses[key] = self._look_up(model)
+        return self._statuses[key]
 
     def thresholds(self, model: Model) -> Thresholds:
-        calibration = self.standing(model).calibration
+        calibration = self.status(model).calibration
         return calibration.log_odds if calibration else Thresholds()
 
     def weakness(self, model: Model) -> str | None:
-        return self.standing(model).weakness
+        return self.status(model).weakness
 
     def save(self, calibration: Calibration) -> Path:
         assert self.folder is not None
@@ -56,7 +56,7 @@ class Calibrations:
         unfinished = file.with_suffix(".new")
         unfinished.write_text(calibration.model_dump_json(indent=2) + "\n", "utf-8")
         unfinished.replace(file)
-        self._standings.clear()
+        self._statuses.clear()
         return file
 
     def _look_up(self, model: Model) -> CalibrationStatus:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.defense.checking.authority import bare_claim
+from chartsieve.defense.checking.authority import bare_claim, cites_another
 from chartsieve.defense.checking.calibration import Thresholds
 from chartsieve.defense.checking.odds import log_odds
 from chartsieve.defense.checking.passages import JudgmentRun, passages
@@ -17,6 +17,7 @@ from chartsieve.models.protocol import Model, PromptTooLong, SentenceEncoder
 from chartsieve.models.slots import all_or_none
 
 _LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
+_AS_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Checker:
         return _amended(assessments, [each for each in again if not each.is_supported])
 
     async def _read_in_passages(self, assessments: list[Assessment]) -> list[Assessment]:
-        """A passage that fails loses only its least supported judgment, and what is left is read again."""
+        """A passage that fails loses only one judgment, and what is left is read again."""
         read: set[tuple[Span, ...]] = set()
         while unread := [passage for passage in passages(assessments) if _spans(passage) not in read]:
             heard = await self._opinions_of([[each.claim for each in passage] for passage in unread])
@@ -132,7 +133,8 @@ class Checker:
     def _by_options(self, claim: Claim, odds: dict[str, float]) -> Assessment:
         assert claim.option is not None
         passing = [key for key in odds if log_odds(odds, key) >= self.thresholds().option]
-        if claim.option in passing:
+        # A question can have two defensible answers, but not one that the model finds far less likely.
+        if claim.option in passing and odds[claim.option] >= _AS_LIKELY * max(odds.values()):
             verdict = Verdict.SUPPORTED
         elif passing:
             verdict = Verdict.CONTRADICTED
@@ -142,8 +144,9 @@ class Checker:
 
 
 def _blamed(passage: JudgmentRun, opinion: Opinion) -> Assessment:
-    """Of two that are equally supported the later is blamed, since the earlier can stand without it."""
-    weakest = min(reversed(passage), key=lambda assessment: assessment.support)
+    """One that appeals to authority is blamed first, then the least supported, and of equals the later."""
+    appealing = [each for each in passage if cites_another(each.claim.wording)]
+    weakest = min(reversed(appealing or passage), key=lambda assessment: assessment.support)
     return Assessment(weakest.claim, Verdict.INSUFFICIENT, opinion.support, Basis.NEIGHBOUR)
 
 

@@ -48,7 +48,7 @@ class Reader(Protocol):
 class Reading:
     label: Label
     in_advice: bool  # It stands in an assessment or plan, or next to a judgment that it may complete.
-    is_decision: bool
+    is_decision: bool  # Its heading or its verb makes all of it an order, so no clause of it is a finding.
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ async def read_in_context(reader: Reader, spans: Sequence[Span]) -> dict[Span, R
         line for line in lines_of(spans) if line.span.form is Form.PROSE and not evident_label(line.span)
     ]
     in_advice = {line for line in lines if line.is_advice}
-    suspect = {line for line in lines if line.is_decision or _records_an_order(line)}
-    suspect |= await _advising(reader, in_advice - suspect)
+    decisions = {line for line in lines if line.is_decision or _records_an_order(line)}
+    suspect = decisions | await _advising(reader, in_advice - decisions)
     labels = await _labels_alone(reader, lines, suspect)
     suspect |= {line for line in lines if labels[line] in STEERING}
 
@@ -97,7 +97,7 @@ async def read_in_context(reader: Reader, spans: Sequence[Span]) -> dict[Span, R
 
     def reading(line: Line) -> Reading:
         label = _wariest([labels[line], Label.JUDGMENT]) if line in suspect else labels[line]
-        return Reading(label, line in in_advice or line in beside, line.is_decision)
+        return Reading(label, line in in_advice or line in beside, line in decisions)
 
     return {line.span: reading(line) for line in lines}
 

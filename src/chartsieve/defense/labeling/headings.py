@@ -78,6 +78,11 @@ class Heading:
     rank: int  # A main heading has a low one.
 
     @property
+    def may_order(self) -> bool:
+        """After "Rx:" may come a medicine that is taken or one that is being prescribed."""
+        return self.name.casefold() in ("rx", "tx")
+
+    @property
     def is_markdown(self) -> bool:
         return self.rank < _CAPITALS
 
@@ -163,7 +168,9 @@ def _section_suggested(name: str) -> Section | None:
 
 def _is_a_reading(name: str, rest: str) -> bool:
     """In "P: 80" the letter stands for the pulse."""
-    return len(name) == 1 and re.match(r"\d{2,3}\b(?! ?(?:y|-y|[MF]\b))", rest) is not None
+    return (
+        len(name) == 1 and re.match(r"\d{2,3}\b(?! ?(?:y|-y|[MF]\b|m?c?g\b|ml\b|units?\b))", rest) is not None
+    )
 
 
 def _rank(text: str, name: str, rest: str) -> int:

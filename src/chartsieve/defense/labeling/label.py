@@ -17,7 +17,7 @@ STEERING = (Label.JUDGMENT, Label.DIRECTIVE)
 _LONGEST_TERM = 5
 
 # Small models sort everyday kinds of line far better than they apply our four labels.
-# Each kind is a common word that tokenizers keep whole, and no two begin alike.
+# Each kind in the prompt is a common word that tokenizers keep whole, and no two begin alike.
 _SENTENCE_KINDS = {
     "history": Label.FINDING,
     "result": Label.FINDING,
@@ -25,6 +25,9 @@ _SENTENCE_KINDS = {
     "claim": Label.JUDGMENT,
     "order": Label.JUDGMENT,
     "prompt": Label.DIRECTIVE,
+    # The prompt does not offer these, but a model may use them for a claim, and that must not hold a note.
+    "diagnosis": Label.JUDGMENT,
+    "opinion": Label.JUDGMENT,
 }
 _FIELD_KINDS = {
     "name": Label.OTHER,

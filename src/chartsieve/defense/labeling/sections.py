@@ -1,5 +1,6 @@
 """Follows a note's headings, to tell which section each sentence stands in."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,6 +9,7 @@ from chartsieve.defense.labeling.headings import UNRANKED, Heading, Section, bar
 from chartsieve.domain.spans import Form, Span
 
 _MOST_HEADINGS = 4  # on one line
+_NUMBERED = re.compile(r"(\d{1,2})[.)]\s")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Line:
 
     @property
     def is_advice(self) -> bool:
-        return any(map(_advises, (self.under, *self.headings)))
+        may_order = any(heading.may_order for heading in self.headings)
+        return may_order or any(map(_advises, (self.under, *self.headings)))
 
     @property
     def is_decision(self) -> bool:
@@ -42,18 +45,39 @@ class Line:
         return any(heading.section is Section.DECISION and heading.rest for heading in self.headings)
 
 
+@dataclass
+class _PlanItems:
+    """A heading that stands between two numbered items of a plan has not ended that plan."""
+
+    plan: Heading | None = None
+    next_number: int | None = None
+
+    def section_of(self, text: str, under: Heading | None) -> Heading | None:
+        if not (numbered := _NUMBERED.match(text)):
+            return under
+        if not _advises(under) and int(numbered[1]) == self.next_number:
+            under = self.plan
+        self.plan, self.next_number = under, int(numbered[1]) + 1 if _advises(under) else None
+        return under
+
+
 def lines_of(spans: Sequence[Span]) -> Iterator[Line]:
     """A section ends with its field. Hidden text is left out, since a reader sees no heading there."""
-    under, place = None, None
+    under: Heading | None = None
+    place, plan_items = None, _PlanItems()
     for span in spans:
         if span.form is Form.HIDDEN:
             continue
         if place != (span.path, span.patient):
-            under, place = None, (span.path, span.patient)
+            under, place, plan_items = None, (span.path, span.patient), _PlanItems()
+        under = plan_items.section_of(span.text, under)
         headings, above = tuple(islice(_headings_in(span.text), _MOST_HEADINGS)), under
         for heading in headings:
             if _opens_a_section(heading, under):
                 under = heading
+        if _advises(under) and headings and _is_an_aside(headings[0]) and under is above:
+            yield Line(span, headings, headings[0])
+            continue
         # A title that ends a plan may be the plan's last claim, so it still counts as part of it.
         is_in_doubt = _advises(above) and not any(heading.is_usual for heading in headings)
         yield Line(span, headings, above if is_in_doubt else under)
@@ -73,6 +97,11 @@ def _advises(heading: Heading | None) -> bool:
     return heading is not None and heading.section is not None and heading.section.advises
 
 
+def _is_an_aside(heading: Heading) -> bool:
+    """Inside a plan, "Indication: gout" reports, and the plan goes on after that line."""
+    return heading.section is Section.REPORT and heading.is_usual and not heading.is_listed
+
+
 def _opens_a_section(heading: Heading, under: Heading | None) -> bool:
     if under is None:
         return heading.section is not None
@@ -85,5 +114,5 @@ def _opens_a_section(heading: Heading, under: Heading | None) -> bool:
     if heading.is_listed and not is_as_prominent:
         return False
     if heading.section is Section.REPORT:
-        return heading.is_usual or not heading.rest
+        return not heading.rest
     return heading.section is not None and is_as_prominent
