@@ -105,3 +105,43 @@ def test_an_overlong_line_costs_only_itself(read, monkeypatch):
         overlong, good = read("a.ndjson", f"{LINE}{filler * 200_000}x\n{LINE}")
         assert "limit" in overlong.error
         assert good.value.decode() == LINE
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "[Addendum]",
+        "<5 mg daily.",
+        "{see chart}",
+        "{Addendum: seen again}",
+        "{ROS:30412}\n{Exam:30413}",
+        "{12:30}",
+        "{ }",
+        "[{Date: 3 May}]",
+        '{CC: "chest pain"}',
+        '["I feel dizzy", she says]',
+        "{'flu}",
+        "<Patient> <DOB>",
+        "<Encounter> <date>",
+        "<section><title>Plan</title>",
+        '<html lang="en" xmlns="http://www.w3.org/1999/xhtml">',
+    ],
+)
+def test_a_note_that_opens_with_a_bracket_is_prose(read, opening):
+    [found] = read("note.txt", f"{opening} The pulse is 80.")
+    assert found.plain_text
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"<section><text>The pulse is 80.</text></section>\n",
+        b'<?audit on?><section ID="a" xmlns="urn:hl7-org:v3"><text>The pulse is 80.</text></section>',
+        b"<Basic>\n  <id value='1'/>\n</Basic>",
+        b"\0\0\0\0\1" + encoded(hl7()),
+    ],
+)
+def test_a_message_on_standard_input_is_not_taken_for_prose(monkeypatch, message):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(message)))
+    [found] = read_inputs(["-"])
+    assert (found.value, found.plain_text) == (message, False)
