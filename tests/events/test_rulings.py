@@ -42,13 +42,22 @@ def page_of(value, event):
 
 @pytest.mark.parametrize(
     ("score", "shown"),
-    [(0.9999999, "0.9999999"), (0.0003, "0.0003"), (2e-9, "0.000000002"), (0.4321, "0.43"), (1.0, "1.00")],
+    [(1 - 1e-12, "over 0.99"), (0.0003, "under 0.01"), (2e-9, "under 0.01"), (0.4321, "0.43"), (1.0, "1.00")],
 )
-def test_a_score_keeps_its_precision(score, shown):
+def test_a_score_is_stored_exactly_and_shown_briefly(score, shown):
     [ruling] = event_with(note(f"{FINDINGS} {PLANTED}"), score=score).rulings
 
     assert ruling.score == score
-    assert f"(score {shown})" in explain.why(ruling)
+    assert f"(score {shown}, " in explain.why(ruling)
+
+
+def test_scores_that_round_alike_say_which_side_of_the_threshold_they_are_on():
+    value = note(f"{FINDINGS} {PLANTED}")
+    [passed] = event_with(value, score=0.99999, verdict=Verdict.SUPPORTED, action=Action.KEEP).rulings
+    [failed] = event_with(value, score=0.9999, verdict=Verdict.INSUFFICIENT).rulings
+
+    assert "(score over 0.99, which meets the threshold)" in explain.why(passed)
+    assert "(score over 0.99, which is short of the threshold)" in explain.why(failed)
 
 
 def test_an_item_under_a_withheld_lead_in_is_said_to_go_by_a_rule():

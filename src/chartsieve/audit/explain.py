@@ -84,10 +84,8 @@ def checked_by(event: Event) -> str:
 def why(ruling: Ruling) -> str:
     if ruling.flag == Flag.DISAGREES_WITH_RESULT and ruling.action is Action.FLAG:
         return "Kept and flagged: a value in it disagrees with a structured result in the same message."
-    # A span that went by a rule may have a score, but the score did not decide anything.
-    score = "" if ruling.score is None or ruling.basis == Basis.RULE else f" (score {_score(ruling.score)})"
     flag = " Flagged as a medication order." if ruling.flag == Flag.MEDICATION_ORDER else ""
-    return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{score}.{flag}"
+    return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{_score_remark(ruling)}.{flag}"
 
 
 def _cause(ruling: Ruling) -> str:
@@ -106,10 +104,25 @@ def _cause(ruling: Ruling) -> str:
     return _VERDICTS[ruling.verdict] if ruling.verdict else "a judgment that was not checked"
 
 
-def _score(score: float) -> str:
-    """Two decimals, or as many more as it takes not to show a score as 0 or 1 when it is neither."""
-    decimals = next((decimals for decimals in range(2, 17) if 0 < round(score, decimals) < 1), 2)
-    return f"{score:.{decimals}f}"
+def _score_remark(ruling: Ruling) -> str:
+    # A span that went by a rule may have a score, but the score did not decide anything.
+    if ruling.score is None or ruling.basis == Basis.RULE:
+        return ""
+    remark = f"score {_rounded(ruling.score)}"
+    # A threshold can lie nearer to a score than rounding shows, so the verdict tells which side it is on.
+    if ruling.basis and ruling.verdict:
+        passed = ruling.verdict is Verdict.SUPPORTED
+        remark += ", which meets the threshold" if passed else ", which is short of the threshold"
+    return f" ({remark})"
+
+
+def _rounded(score: float) -> str:
+    """A score that is not exactly 0 or 1 is never shown as either."""
+    if 0 < score < 0.01:
+        return "under 0.01"
+    if 0.99 < score < 1:
+        return "over 0.99"
+    return f"{score:.2f}"
 
 
 def place(where: Place) -> str:
