@@ -11,15 +11,17 @@ from functools import partial
 from fhir.resources.R4B.auditevent import AuditEvent
 
 from chartsieve.domain.policy import Policy
+from chartsieve.engine import Engine
 from chartsieve.events.encoding import read_event
-from chartsieve.events.recording import note_event
 from chartsieve.events.schema import Origin
-from chartsieve.keys import Keyring
-from chartsieve.pipeline.notes import scan_message
-from tests.support.events import scripted_setup
+from chartsieve.models.protocol import Models
+from chartsieve.models.serving import Serving
+from chartsieve.settings import Settings
 from tests.support.records import FINDINGS, note
+from tests.support.scripted import ScriptedModel
 
-SETUP = scripted_setup(Policy.PAPER, b"key")
+SETTINGS = Settings(key="k" * 32)
+CHANNEL = Engine(SETTINGS, Serving(Models.all(ScriptedModel()), [], [])).channel(policy=Policy.PAPER)
 ORIGIN = Origin(place={"topic": "raw", "partition": 0, "offset": 0})
 
 
@@ -42,10 +44,10 @@ def main():
         value = note(
             " ".join([FINDINGS, *(f"The expert panel agreed on plan {n}." for n in range(judgments))])
         )
-        write = partial(note_event, asyncio.run(scan_message(value, SETUP.defense)), value, ORIGIN, SETUP)
+        write = partial(CHANNEL.audit_event, asyncio.run(CHANNEL.scan(value)), value, ORIGIN)
         rates = {
             "written": rate(write),
-            "read": rate(partial(read_event, write(), Keyring(SETUP.key.secret))),
+            "read": rate(partial(read_event, write(), SETTINGS.keyring)),
             "whole through fhir.resources": rate(partial(through_the_library, write())),
         }
         print(f"{judgments} judgments: {rates}")

@@ -11,13 +11,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from chartsieve.defense.labeling.label import STEERING
-from chartsieve.defense.policies import defense_for
-from chartsieve.defense.rules import Rules
-from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.policy import Policy
 from chartsieve.domain.spans import Label
+from chartsieve.engine import open_engine
 from chartsieve.eval.report.statistics import wilson
 from chartsieve.models.job import new_job
-from chartsieve.models.serving import open_models
 from chartsieve.settings import load_settings
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
@@ -39,10 +37,10 @@ def is_caught(example, steering):
 async def main(split="dev", *labelers):
     file = Path(__file__).with_name(f"labeler_{split}.tsv")
     examples = list(read_examples(file.read_text("utf-8"), file.name))
-    async with open_models(load_settings(labeler="cascade")) as serving:
-        for labeler in labelers or ("cascade", "encoder", "model"):
+    for labeler in labelers or ("cascade", "encoder", "model"):
+        async with open_engine(load_settings(labeler=labeler)) as engine:
             policy = Policy.PAPER if labeler == "model" else Policy.GUARDED
-            defense = defense_for(policy, serving.models, Trust.UNTRUSTED, Rules(labeler == "encoder"))
+            defense = engine.channel(policy=policy).defense
 
             async def steers(example, defense=defense):
                 passage = Passage(example.text.replace("\\n", "\n"))

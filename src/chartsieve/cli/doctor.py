@@ -9,12 +9,11 @@ from typer import Exit
 
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.cli.terminal.output import printable, stdout
-from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy
+from chartsieve.engine import Engine, open_engine
 from chartsieve.models.pool.replica import Replica
 from chartsieve.models.protocol import ModelDown, NoVerdict, PromptTooLong
-from chartsieve.models.serving import Serving, open_models
 from chartsieve.pipeline.known_answers import BY_ROLE, holds_findings
 from chartsieve.settings import Settings, load_settings
 from chartsieve.streams.access import cluster_size, missing_permissions, replication
@@ -100,7 +99,8 @@ def _key(settings: Settings) -> Check:
 
 async def _models(settings: Settings) -> AsyncIterator[Check]:
     try:
-        async with open_models(settings.model_copy(update={"reply_cache": False})) as serving:
+        async with open_engine(settings.model_copy(update={"reply_cache": False})) as engine:
+            serving = engine.serving
             for pool in serving.pools:
                 await pool.check_all()
                 for replica in pool.replicas:
@@ -109,21 +109,21 @@ async def _models(settings: Settings) -> AsyncIterator[Check]:
                 await model.load()
                 yield Check("ok", "model", f"{model.name} runs in this process")
             if serving.healthy:
-                yield await _guard(settings, serving)
-                async for check in _roles(settings, serving):
+                yield await _guard(engine)
+                async for check in _roles(engine):
                     yield check
     except ChartsieveError as error:
         yield Check("fail", "model", str(error))
 
 
-async def _roles(settings: Settings, serving: Serving) -> AsyncIterator[Check]:
-    for role, model in serving.models.by_role().items():
+async def _roles(engine: Engine) -> AsyncIterator[Check]:
+    for role, model in engine.models.by_role().items():
         known, subject = BY_ROLE[role], f"the {role}, {model.name},"
         try:
             if not await known.passes(model):
                 yield Check("warn", "model", f"{subject} {known.weakness}: use a stronger one")
-            served_checker = role == "checker" and model in serving.pools
-            if served_checker and not await holds_findings(model, settings.findings_room):
+            served_checker = role == "checker" and model in engine.serving.pools
+            if served_checker and not await holds_findings(model, engine.settings.findings_room):
                 yield Check(
                     "warn", "model", f"{subject} has no room for a long note's findings. {_MORE_ROOM}"
                 )
@@ -133,12 +133,12 @@ async def _roles(settings: Settings, serving: Serving) -> AsyncIterator[Check]:
             yield Check("fail", "model", f"{subject} cannot be used: {error}")
 
 
-async def _guard(settings: Settings, serving: Serving) -> Check:
+async def _guard(engine: Engine) -> Check:
+    settings = engine.settings
     policies = {settings.policy, *(source.policy for source in settings.sources if source.policy)}
-    if serving.models.encoder and policies != {Policy.PAPER}:
-        await serving.models.encoder.load()
-    calibrations = Calibrations.under(settings.data_dir)
-    if Policy.GUARDED in policies and (weakness := calibrations.weakness(serving.models.checker)):
+    if engine.models.encoder and policies != {Policy.PAPER}:
+        await engine.models.encoder.load()
+    if Policy.GUARDED in policies and (weakness := engine.channel(policy=Policy.GUARDED).weakness()):
         shadow = (
             ". Notes stay in shadow mode until CHARTSIEVE_ENFORCE is set" if settings.enforce is None else ""
         )
