@@ -63,8 +63,8 @@ def configure_logs(level: str) -> None:
     # Faust logs our subclasses of its services under our name. Only structlog's records are dicts.
     handler.addFilter(lambda record: isinstance(record.msg, dict) or record.levelno >= logging.WARNING)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it raises whatever it logs
-    logging.raiseExceptions = False  # a formatting error would print the arguments
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # The client raises every error that it logs.
+    logging.raiseExceptions = False  # A formatting error would print the arguments.
     logging.captureWarnings(True)
     logging.getLogger("chartsieve").setLevel(level)
     structlog.configure(

@@ -33,7 +33,7 @@ from chartsieve.keys import Keyring
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
-FINDINGS_ROOM = 6000  # characters
+FINDINGS_ROOM = 6000  # This counts characters.
 Labeler = Literal["cascade", "model", "encoder"]
 Role = Literal["labeler", "screener", "checker", "decider"]
 _SECRETS = ("key", "old_keys", "model_api_key", "sasl_password", "fhir_token")
@@ -61,10 +61,10 @@ class Source(BaseModel, extra="forbid", frozen=True):
     policy: Policy | None = None
     shadow: bool = False
     lane: Literal["notes", "decisions"] = "notes"
-    insufficient: Literal["withhold", "flag"] = "withhold"  # an untrusted judgment that lacks support
-    withhold_cap: float | None = Field(
-        None, ge=0, le=1
-    )  # the share of a note's words beyond which it is held
+    # This is what becomes of an untrusted judgment that lacks support.
+    insufficient: Literal["withhold", "flag"] = "withhold"
+    # A note is held if more than this share of its words would be withheld.
+    withhold_cap: float | None = Field(None, ge=0, le=1)
 
     @model_validator(mode="after")
     def _refuse_shadow_decisions(self) -> Self:
@@ -79,7 +79,8 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
     url: Url
     api: Literal["json", "openai"] = "json"
     model: str | None = None
-    record_role: str = "user"  # a model trained to resist injection may take untrusted text in its own role
+    # A model that was trained to resist injection may take untrusted text in a role of its own.
+    record_role: str = "user"
     token_file: FilePath | None = None
 
 

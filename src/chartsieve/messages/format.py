@@ -25,7 +25,7 @@ class Copy:
 @dataclass(frozen=True)
 class Reading:
     passages: Sequence[Passage]
-    write: Callable[[Cuts], Copy | None]  # None when nothing changes
+    write: Callable[[Cuts], Copy | None]  # It gives None when nothing changes.
     results: Sequence[Result] = ()
     # Each path maps to the date of the text under it.
     moments: Mapping[str, str] = field(default_factory=dict)

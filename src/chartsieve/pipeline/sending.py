@@ -28,5 +28,5 @@ def patient_key(value: bytes) -> bytes | None:
     try:
         keys = parse_message(value).identity.patient_keys
     except ChartsieveError:
-        return None  # the worker will say what is wrong with it
+        return None  # The worker will say what is wrong with the message.
     return keys[0].encode() if keys else None

@@ -5,10 +5,11 @@ an ideal prefix cache would lack, if it held only the standing prompts and this 
 """
 
 import os
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+from cachetools import FIFOCache
 
 from chartsieve.models.cache import CachedModel
 from chartsieve.models.job import Usage, counted_separately, current_job
@@ -32,7 +33,7 @@ class MeteredModel(CachedModel):
         super().__init__(backend, store, secret)
         # The benchmark's own calls, such as a judge's, are charged to no record.
         self.unmetered = CachedModel(backend, store, secret)
-        self._prompts_by_job: OrderedDict[int, list[Prompt]] = OrderedDict()
+        self._prompts_by_job: FIFOCache[int, list[Prompt]] = FIFOCache(_RECORDS_REMEMBERED)
 
     async def choose(self, prompts: Sequence[Prompt], labels: Sequence[str]) -> list[Scores]:
         async def ask(prompt: Prompt) -> Scores:
@@ -75,8 +76,6 @@ class MeteredModel(CachedModel):
     def _share_repeated(self, prompt: Prompt) -> float:
         """How much of this prompt's own text, by characters, began an earlier prompt of the same record."""
         earlier = self._prompts_by_job.setdefault(current_job().number, [])
-        if len(self._prompts_by_job) > _RECORDS_REMEMBERED:
-            self._prompts_by_job.popitem(last=False)
         alike = (p.user for p in earlier if (p.system, p.examples) == (prompt.system, prompt.examples))
         longest = max((len(os.path.commonprefix([user, prompt.user])) for user in alike), default=0)  # noqa: RUF071
         earlier.append(prompt)
