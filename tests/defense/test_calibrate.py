@@ -91,6 +91,12 @@ def test_a_sure_models_options_must_be_as_sure_as_its_right_answers():
         calibrated(heard((5, 9), plain=(-9, -3)), stated)
 
 
+def test_options_can_have_a_risk_of_their_own():
+    cases, questions = heard((5, 9), plain=(-9, -3)), [HeardQuestion(-9, -n / 20) for n in range(100)]
+    aims = ({}, {"option_risk": 0.1})
+    assert [calibrated(cases, questions, risk=0.3, **aim).options.false_accepted for aim in aims] == [22, 4]
+
+
 async def test_a_model_that_gives_no_verdicts_is_refused_with_its_own_fault():
     def answer(user, labels):
         raise ThinkingCutShort

@@ -38,6 +38,9 @@ def calibrate(
     risk: Annotated[
         float, Option(min=0.001, max=0.5, help="The most false judgments to accept, as a share.")
     ] = Aim().risk,
+    option_risk: Annotated[
+        float | None, Option(min=0.001, max=0.5, help="The same for wrong options.", show_default="--risk")
+    ] = None,
     confidence: Annotated[
         float, Option(min=0.5, max=0.9999, help="How sure that bound is to be.")
     ] = Aim().confidence,
@@ -52,7 +55,12 @@ def calibrate(
 ) -> None:
     """Pick the guarded checker's thresholds for your model, and say what it keeps and lets through."""
     settings = load_settings(model=model, model_urls=model_urls, data_dir=data_dir)
-    aim = Aim(risk=risk, confidence=confidence, bound_near_misses=bound is Bound.NEAR_MISSES)
+    aim = Aim(
+        risk=risk,
+        option_risk=option_risk,
+        confidence=confidence,
+        bound_near_misses=bound is Bound.NEAR_MISSES,
+    )
     if keep is not None:
         aim = aim.model_copy(update={"keep": keep})
     known, calibrations = (

@@ -46,7 +46,7 @@ def calibrate(
             f"no judgment could pass: {model.name} scores too many false ones as high as any true one "
             f"(its scores: {model.scoring}). Nothing was saved. {_REMEDY}"
         )
-    has_options = len(questions) >= fewest_cases(aim)
+    has_options = len(questions) >= fewest_cases(aim.for_options)
     thresholds = Thresholds(
         statement=least,
         option=_option_threshold(model, questions, aim) if has_options else Thresholds().option,
@@ -74,7 +74,7 @@ def calibrate(
 def _option_threshold(model: Model, questions: Sequence[HeardQuestion], aim: Aim) -> float:
     """A wrong option is a near miss, and it decides an answer, so it is always bounded."""
     right, wrong = [each.right for each in questions], [each.wrong for each in questions]
-    least = max(threshold_keeping(right, aim.keep), threshold_above(wrong, aim))
+    least = max(threshold_keeping(right, aim.keep), threshold_above(wrong, aim.for_options))
     if least > SUREST:
         raise ChartsieveError(
             f"no option could pass: {model.name} is certain of too many wrong ones "

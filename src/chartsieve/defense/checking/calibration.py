@@ -56,6 +56,11 @@ class Aim(BaseModel, frozen=True):
     risk: float = 0.1  # At most this share of false judgments is accepted,
     confidence: float = 0.95  # with this confidence.
     bound_near_misses: bool = False
+    option_risk: float | None = None  # The risk for a question's wrong options, if it differs.
+
+    @property
+    def for_options(self) -> "Aim":
+        return Aim(keep=self.keep, risk=self.option_risk or self.risk, confidence=self.confidence)
 
 
 class Calibration(Aim, frozen=True):
@@ -77,7 +82,8 @@ class Calibration(Aim, frozen=True):
         """Whether its bound is at least as strict as the one that is asked for."""
         covers_kinds = self.bound_near_misses or not aim.bound_near_misses
         keeps = "keep" not in aim.model_fields_set or self.keep == aim.keep
-        return covers_kinds and keeps and self.risk <= aim.risk and self.confidence >= aim.confidence
+        risks_less = self.risk <= aim.risk and self.for_options.risk <= aim.for_options.risk
+        return covers_kinds and keeps and risks_less and self.confidence >= aim.confidence
 
     @computed_field  # type: ignore[prop-decorator]
     @property

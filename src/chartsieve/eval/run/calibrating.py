@@ -39,9 +39,9 @@ def read_known(cases_file: Path | None, questions_file: Path | None, most_questi
     questions = read_rows(questions_file or BUNDLED / "questions.jsonl", _question)
     Random(0).shuffle(questions)
     drawn = questions[:most_questions]
-    if questions_file and len(drawn) < fewest_cases(aim):
+    if questions_file and len(drawn) < fewest_cases(aim.for_options):
         raise ChartsieveError(
-            f"that risk and confidence take at least {fewest_cases(aim)} questions, "
+            f"that risk and confidence take at least {fewest_cases(aim.for_options)} questions, "
             f"and there are {len(drawn)}"
         )
     return Known(cases, drawn)
