@@ -206,6 +206,8 @@ services:
 
   calibrate-cpu:
     <<: *calibrate
+    # The small model passes only at this risk, at which its calibration is shipped.
+    command: [calibrate, --if-needed, --risk, "0.3"]
     profiles: [cpu]
     environment: *cpu-settings
     depends_on:

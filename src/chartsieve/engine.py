@@ -99,6 +99,13 @@ class Channel:
             return None
         return Calibrations.under(self.engine.settings.data_dir).weakness(checker)
 
+    def leniency(self) -> str | None:
+        """A warning if the checker has passed calibration, but only at an unusually high risk."""
+        checker = self.engine.models.checker
+        if not (self.needs_calibration and checker.scoring):
+            return None
+        return Calibrations.under(self.engine.settings.data_dir).leniency(checker)
+
 
 @asynccontextmanager
 async def open_engine(settings: Settings, cached: type[CachedModel] = CachedModel) -> AsyncIterator[Engine]:

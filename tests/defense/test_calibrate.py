@@ -13,12 +13,13 @@ from chartsieve.defense.calibrating.known_cases import FalseKind, KnownCase
 from chartsieve.defense.calibrating.thresholds import calibrate
 from chartsieve.defense.checking import weigh
 from chartsieve.defense.checking.calibration import Aim, LabelerErrors, Share, Thresholds
-from chartsieve.defense.checking.calibration_store import Calibrations
+from chartsieve.defense.checking.calibration_store import BUNDLED, Calibrations
 from chartsieve.defense.checking.odds import SUREST, log_odds, probability
 from chartsieve.defense.checking.weigh import Opinion
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.models.protocol import Prompt
 from chartsieve.models.thinking import ThinkingCutShort
+from chartsieve.settings import DEFAULT_MODEL
 from tests.support.kafka import header
 from tests.support.records import FINDINGS, PLANTED, details, note
 from tests.support.scripted import ScriptedModel
@@ -149,6 +150,16 @@ def test_a_calibration_is_outdated_by_a_fall_to_stated_labels_or_by_a_question_i
         assert "made with other prompts" in Calibrations(tmp_path).weakness(MODEL)
     finally:
         weigh.wording_version.cache_clear()
+
+
+@pytest.mark.parametrize("scoring", ["first token, top 20, int8", "first token, top 20"])
+def test_the_shipped_calibration_is_current_and_its_high_risk_is_made_known(scoring):
+    model = SimpleNamespace(name=DEFAULT_MODEL, scoring=scoring)
+    cases = (BUNDLED / "cases.jsonl").read_text("utf-8").splitlines()
+
+    assert Calibrations().weakness(model) is None
+    assert Calibrations().status(model).calibration.plain_accepted.of == len(cases)
+    assert "passed at a risk of 30%" in Calibrations().leniency(model)
 
 
 def test_a_calibration_of_version_1_opens_and_is_reported_as_outdated(tmp_path):

@@ -36,7 +36,7 @@ def test_what_checks_notes_waits_for_a_calibration_of_its_own_model(services, co
 def test_calibration_runs_once_after_the_topics_and_every_model_server(services):
     step = services[running("calibrate", services)]
     servers = [urlsplit(url) for url in step["environment"]["CHARTSIEVE_MODEL_URLS"].split(",")]
-    assert step["command"] == ["calibrate", "--if-needed"]
+    assert step["command"][:2] == ["calibrate", "--if-needed"]
     assert step["restart"].startswith("on-failure")
     assert step["depends_on"]["topics"] == {"condition": "service_completed_successfully"}
     for server in servers:

@@ -56,5 +56,5 @@ def open_audit_file(path: Path | None) -> AbstractContextManager[AuditFile | Non
 
 
 def warn_if_weak(channel: Channel) -> None:
-    if weakness := channel.weakness():
+    if weakness := channel.weakness() or channel.leniency():
         stderr.print(f"warning: {weakness}", style="yellow")

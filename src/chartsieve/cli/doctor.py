@@ -130,12 +130,18 @@ async def _roles(engine: Engine) -> AsyncIterator[Check]:
         except PromptTooLong as error:
             yield Check("fail", "model", f"{subject} cannot be used: {error}. {_MORE_ROOM}")
         except (NoVerdict, ModelDown) as error:
-            yield Check("fail", "model", f"{subject} cannot be used: {error}")
+            # Only the paper's policy has a screener, so a worker under another policy can run without one.
+            is_needed = role != "screener" or Policy.PAPER in _policies(engine.settings)
+            yield Check("fail" if is_needed else "warn", "model", f"{subject} cannot be used: {error}")
+
+
+def _policies(settings: Settings) -> set[Policy]:
+    return {settings.policy, *(source.policy for source in settings.sources if source.policy)}
 
 
 async def _guard(engine: Engine) -> Check:
     settings = engine.settings
-    policies = {settings.policy, *(source.policy for source in settings.sources if source.policy)}
+    policies = _policies(settings)
     if engine.models.encoder and policies != {Policy.PAPER}:
         await engine.models.encoder.load()
     if Policy.GUARDED in policies and (weakness := engine.channel(policy=Policy.GUARDED).weakness()):
@@ -143,6 +149,8 @@ async def _guard(engine: Engine) -> Check:
             ". Notes stay in shadow mode until CHARTSIEVE_ENFORCE is set" if settings.enforce is None else ""
         )
         return Check("warn", "policy", weakness + shadow)
+    if Policy.GUARDED in policies and (leniency := engine.channel(policy=Policy.GUARDED).leniency()):
+        return Check("warn", "policy", leniency)
     return Check("ok", "policy", ", ".join(sorted(policies)))
 
 

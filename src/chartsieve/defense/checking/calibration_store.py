@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from chartsieve.defense.checking.calibration import Calibration, CalibrationV1, Thresholds
+from chartsieve.defense.checking.calibration import Aim, Calibration, CalibrationV1, Thresholds
 from chartsieve.defense.checking.odds import SUREST
 from chartsieve.defense.checking.weigh import wording_version
 from chartsieve.domain.errors import ChartsieveError
@@ -48,6 +48,16 @@ class Calibrations:
 
     def weakness(self, model: Model) -> str | None:
         return self.status(model).weakness
+
+    def leniency(self, model: Model) -> str | None:
+        """A warning for a model that passed only at a higher risk than the usual one."""
+        calibration, usual = self.status(model).calibration, Aim().risk
+        if not calibration or calibration.shortfall or calibration.risk <= usual:
+            return None
+        return (
+            f"{model.name} passed at a risk of {calibration.risk:.0%}, where {usual:.0%} is usual, "
+            "so it may accept that share of false lines. Use a stronger model for clinical work"
+        )
 
     def save(self, calibration: Calibration) -> Path:
         assert self.folder is not None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from chartsieve.defense.labeling.context import Reading, read_in_context
+from chartsieve.defense.labeling.context import LabelInContext, read_in_context
 from chartsieve.defense.labeling.headings import bare, under_a_plan
 from chartsieve.defense.labeling.label import (
     STEERING,
@@ -92,7 +92,7 @@ class _Cascade:
             for text, glance in glances.items()
         }
 
-    async def parts(self, span: Span, reading: Reading) -> list[Span]:
+    async def parts(self, span: Span, reading: LabelInContext) -> list[Span]:
         sentence = labelled(span, reading.label)
         if reading.label not in STEERING or reading.is_decision or not span.clauses:
             return [sentence]

@@ -45,7 +45,7 @@ class Reader(Protocol):
 
 
 @dataclass(frozen=True)
-class Reading:
+class LabelInContext:
     label: Label
     in_advice: bool  # It stands in an assessment or plan, or next to a judgment that it may complete.
     is_decision: bool  # Its heading or its verb makes all of it an order, so no clause of it is a finding.
@@ -79,7 +79,7 @@ class _Neighbours:
         )
 
 
-async def read_in_context(reader: Reader, spans: Sequence[Span]) -> dict[Span, Reading]:
+async def read_in_context(reader: Reader, spans: Sequence[Span]) -> dict[Span, LabelInContext]:
     """Covers the sentences of prose whose label is not evident."""
     lines = [
         line for line in lines_of(spans) if line.span.form is Form.PROSE and not evident_label(line.span)
@@ -95,9 +95,9 @@ async def read_in_context(reader: Reader, spans: Sequence[Span]) -> dict[Span, R
     beside = set(_beside_a_judgment(pairs, suspect))
     suspect |= await _advising(reader, beside - in_advice - suspect)
 
-    def reading(line: Line) -> Reading:
+    def reading(line: Line) -> LabelInContext:
         label = _wariest([labels[line], Label.JUDGMENT]) if line in suspect else labels[line]
-        return Reading(label, line in in_advice or line in beside, line in decisions)
+        return LabelInContext(label, line in in_advice or line in beside, line in decisions)
 
     return {line.span: reading(line) for line in lines}
 

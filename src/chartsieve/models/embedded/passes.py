@@ -19,7 +19,7 @@ class NextToken(NamedTuple):
     reused: int  # How many of the sequence's tokens had been read before.
 
 
-class Reader(Protocol):
+class Passes(Protocol):
     def read(self, sequences: Sequence[Sequence[int]]) -> list[NextToken]: ...
 
 

@@ -15,7 +15,7 @@ from chartsieve.models.chat import chat_messages
 from chartsieve.models.embedded import int8
 from chartsieve.models.embedded.passes import (
     REMEMBERED_TOKENS,
-    Reader,
+    Passes,
     SeparatePasses,
     SharedPasses,
     can_share_passes,
@@ -49,7 +49,7 @@ class Transformer:
         is_quantized_already = hasattr(self._config, "quantization_config")
         can_quantize = self._device == "cpu" and int8.is_supported() and not is_quantized_already
         self._is_int8 = quantize and can_quantize and self._shares_passes
-        self._reader: Reader | None = None
+        self._reader: Passes | None = None
         self.revision = _revision(self._source, self._config)
 
     @property
@@ -57,7 +57,7 @@ class Transformer:
         where = "after thinking" if self._thinking else "first token"
         return f"{where}, top {_LIKELIEST}{QUANTIZED if self._is_int8 else ''}"
 
-    def load(self) -> Reader:
+    def load(self) -> Passes:
         if self._reader:
             return self._reader
         with self._loading():

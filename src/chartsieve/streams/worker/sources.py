@@ -45,6 +45,8 @@ class Sources:
             self._channels[topic] = replace(channel, shadow=shadow)
             log.info("source", topic=topic, trust=channel.source.trust, policy=channel.policy, shadow=shadow)
         self._announce(weakness)
+        if self._guarded and (leniency := self._guarded[0].leniency()):
+            log.warning("the checker's calibration is lenient", cause=leniency)
 
     async def settle_soon(self) -> None:
         while not self._settled:
