@@ -130,6 +130,8 @@ class Session:
         self._checked_calibration = True
         if weakness := channel.weakness():
             log.warning("the checker has not passed calibration", cause=weakness)
+        elif leniency := channel.leniency():
+            log.warning("the checker's calibration is lenient", cause=leniency)
 
 
 def _close(thread: EngineThread, sink: Sink | None) -> None:
