@@ -25,7 +25,7 @@ def url(tmp_path_factory):
 
 @pytest.fixture
 async def model(url):
-    async with open_models(Settings(model_urls=[url], reply_cache=False)) as serving:
+    async with open_models(Settings(model_urls=[url], reply_cache=False, model_timeout=500)) as serving:
         yield serving.models.labeler
 
 
