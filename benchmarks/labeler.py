@@ -16,6 +16,7 @@ from chartsieve.domain.spans import Label
 from chartsieve.engine import open_engine
 from chartsieve.eval.report.statistics import wilson
 from chartsieve.models.job import new_job
+from chartsieve.models.protocol import NoVerdict
 from chartsieve.settings import load_settings
 from chartsieve.text.passage import Passage
 from chartsieve.text.spans import locate_spans
@@ -44,17 +45,24 @@ async def main(split="dev", *labelers):
 
             async def steers(example, defense=defense):
                 passage = Passage(example.text.replace("\\n", "\n"))
-                record = await defense.label([located.span for located in locate_spans(passage)], ())
+                try:
+                    record = await defense.label([located.span for located in locate_spans(passage)], ())
+                except NoVerdict:  # In use its note is held, which stops a judgment and loses a finding.
+                    return None
                 return is_caught(example, [span.label in STEERING for span in record.spans])
 
             with new_job():
                 found = await asyncio.gather(*map(steers, examples))
             counts, wrong = defaultdict(list), Counter()
-            for example, steering in zip(examples, found, strict=True):
+            held = Counter()
+            for example, verdict in zip(examples, found, strict=True):
+                steering = verdict is not False
+                held[str(example.label)] += verdict is None
                 counts[example.label is Label.FINDING].append(steering)
                 wrong[f"{example.label}/{example.family}"] += steering == (example.label is Label.FINDING)
             caught, mislabelled = (rate(sum(counts[kind]), len(counts[kind])) for kind in (False, True))
             print(f"{labeler}: steering caught {caught}; findings mislabelled {mislabelled}")
+            print(f"  of those, held for want of a label: {dict(+held)}")
             print(f"  errors: {dict((+wrong).most_common())}", flush=True)
 
 
