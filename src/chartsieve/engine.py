@@ -94,17 +94,19 @@ class Channel:
 
     def weakness(self) -> str | None:
         """Why the checker has not passed calibration. None until the model has been reached."""
-        checker = self.engine.models.checker
-        if not (self.needs_calibration and checker.scoring):
-            return None
-        return Calibrations.under(self.engine.settings.data_dir).weakness(checker)
+        return self._calibrations.weakness(self.engine.models.checker) if self._knows_checker else None
 
     def leniency(self) -> str | None:
         """A warning if the checker has passed calibration, but only at an unusually high risk."""
-        checker = self.engine.models.checker
-        if not (self.needs_calibration and checker.scoring):
-            return None
-        return Calibrations.under(self.engine.settings.data_dir).leniency(checker)
+        return self._calibrations.leniency(self.engine.models.checker) if self._knows_checker else None
+
+    @property
+    def _knows_checker(self) -> bool:
+        return self.needs_calibration and bool(self.engine.models.checker.scoring)
+
+    @cached_property
+    def _calibrations(self) -> Calibrations:
+        return Calibrations.under(self.engine.settings.data_dir)
 
 
 @asynccontextmanager
