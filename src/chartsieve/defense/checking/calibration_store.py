@@ -80,7 +80,7 @@ class Calibrations:
             return _outdated(model, "it was made with other prompts")
         scorings = {found.scoring}
         if file.parent == BUNDLED:
-            # The shipped model gives nearly the same verdicts unquantized: see docs/results.md.
+            # The unquantized model shares it, though their verdicts were compared only on a small sample.
             scorings.add(found.scoring.removesuffix(QUANTIZED))
         if model.scoring not in scorings:
             return _outdated(model, f"it is for scores from [{found.scoring}], and not [{model.scoring}]")
