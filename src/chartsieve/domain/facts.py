@@ -1,0 +1,50 @@
+"""What a record states about a patient, in the shape in which the chart remembers it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from chartsieve.domain.patients import PatientId
+from chartsieve.domain.results import Measurement
+
+
+class FactKind(StrEnum):
+    RESULT = "result"
+    ALLERGY = "allergy"
+    MEDICATION = "medication"
+    CONDITION = "condition"
+    FINDING = "finding"  # A sentence of a note that reports what was found.
+    JUDGMENT = "judgment"  # A sentence of a note that concludes or orders something.
+
+
+class Standing(StrEnum):
+    """Whether a fact holds today. One that was entered in error has no standing: it is removed."""
+
+    CURRENT = "current"
+    ENDED = "ended"  # A drug was stopped, or a condition or an allergy has resolved.
+    DENIED = "denied"  # The record says that it is not so, as in a refuted diagnosis or "no known allergies".
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fact:
+    kind: FactKind
+    # The whole statement, with its standing and without its date, as the checker and a reviewer read it.
+    text: str = field(repr=False)
+    # Every name that the record gives to the substance, drug or condition. A denial of all allergies has none.
+    names: tuple[str, ...] = field(default=(), repr=False)
+    dosage: str = field(default="", repr=False)  # An example is "500 mg by mouth twice daily".
+    measurement: Measurement | None = field(default=None, repr=False)
+    standing: Standing = Standing.CURRENT
+    moment: str = ""  # The time is written as in FHIR.
+    patient: PatientId | None = None
+    path: str = ""  # Where in its message the fact stands.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChartFact:
+    """A fact that an attested source has stated. All but `fact` may enter an audit event."""
+
+    id: str  # This is opaque, and stays the same when the message is delivered again.
+    source: str  # The topic that attested it.
+    record: str | None  # An example is "AllergyIntolerance/a1".
+    version: str | None
+    fact: Fact
