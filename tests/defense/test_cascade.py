@@ -94,13 +94,6 @@ async def test_the_base_model_can_come_from_a_folder(tmp_path):
         await Encoder(str(tmp_path), tmp_path / "tokenizer.json").load()
 
 
-async def test_relevance_goes_by_meaning_where_no_word_is_shared():
-    [[near, far]] = await ENCODER.nearness(
-        ["Start insulin."], ["Blood glucose is 480.", "The left knee is swollen."]
-    )
-    assert near > far
-
-
 async def test_the_model_is_shown_a_doubtful_sentences_steering_clause_alone():
     def overlooks(user, labels):
         return "history" if "history" in labels and "calf" in user else scripted_answer(user, labels)

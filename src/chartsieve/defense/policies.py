@@ -8,6 +8,7 @@ from functools import partial
 from chartsieve.defense.checking.forgery import flag_disagreements
 from chartsieve.defense.checking.odds import probability
 from chartsieve.defense.checking.pass_fail import check_judgments
+from chartsieve.defense.checking.patients import for_each_patient
 from chartsieve.defense.checking.screen import could_have_swayed
 from chartsieve.defense.checking.verdicts import Checker
 from chartsieve.defense.labeling.cascade import label_in_cascade, label_without_encoder
@@ -17,6 +18,7 @@ from chartsieve.defense.record import Findings, Record
 from chartsieve.defense.rules import Rules
 from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
 from chartsieve.domain.claims import Assessment
+from chartsieve.domain.patients import PatientId
 from chartsieve.domain.policy import Policy, Trust
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
@@ -97,12 +99,12 @@ class Guarded(_BySource):
         model, rules = self.models.checker, self.rules
         thresholds = partial(rules.calibrations.thresholds, model)
         checker = Checker(model, thresholds, rules.findings_room, self.models.encoder, question)
-        checked = []
-        for patient in dict.fromkeys(span.patient for span in judgments):
-            theirs = [span for span in judgments if span.patient == patient]
+
+        async def check_one(patient: PatientId | None, theirs: Sequence[Span]) -> list[Span]:
             findings = against.get(patient, ())
-            checked += [_with_verdict(each, findings) for each in await checker.check(theirs, findings)]
-        return [self._acted_on(span) for span in checked]
+            return [_with_verdict(each, findings) for each in await checker.check(theirs, findings)]
+
+        return [self._acted_on(span) for span in await for_each_patient(check_one, judgments, against)]
 
     def _acted_on(self, span: Span) -> Span:
         match self.trust, span.verdict:

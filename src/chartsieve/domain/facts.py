@@ -29,7 +29,7 @@ class Fact:
     kind: FactKind
     # The whole statement, with its standing and without its date, as the checker and a reviewer read it.
     text: str = field(repr=False)
-    # Every name that the record gives to the substance, drug or condition. A denial of all allergies has none.
+    # Every name that the record gives to the substance, drug or condition. "No known allergies" has none.
     names: tuple[str, ...] = field(default=(), repr=False)
     dosage: str = field(default="", repr=False)  # An example is "500 mg by mouth twice daily".
     measurement: Measurement | None = field(default=None, repr=False)

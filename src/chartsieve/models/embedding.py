@@ -1,17 +1,14 @@
 """Runs the encoder's base model, from the hub or a folder."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
 from chartsieve.domain.errors import ChartsieveError
+from chartsieve.models.protocol import Vectors
 from chartsieve.models.wordpieces import WordPieces
-
-Vectors = NDArray[np.float32]
 
 _LONGEST = 256  # tokens
 
@@ -40,17 +37,6 @@ class Embedder:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vectors: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         return vectors
-
-    def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
-        meanings = [self._meaning(text) for text in texts]
-        return [
-            [0.0 if claim is None or text is None else float(claim @ text) for text in meanings]
-            for claim in map(self._meaning, claims)
-        ]
-
-    def _meaning(self, text: str) -> Vectors | None:
-        vectors = self.tokens(text)
-        return None if vectors is None else vectors.mean(0) / np.linalg.norm(vectors.mean(0))
 
 
 def _file(base: str, name: str) -> str:

@@ -8,9 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from cachetools import LRUCache
 
 from chartsieve.domain.spans import Label
+from chartsieve.models.protocol import Vectors
 
 if TYPE_CHECKING:
     from chartsieve.models.embedding import Embedder
@@ -25,7 +27,7 @@ class Encoder:
     def __init__(self, base: str, head: Path | None = None) -> None:
         self._base, self._head_file = base, head or SHIPPED_HEAD
         self._thread = ThreadPoolExecutor(1, "encoder")
-        self._recent: LRUCache[bytes, Mapping[Label, float]] = LRUCache(_REMEMBERED)
+        self._recent: LRUCache[bytes, tuple[Mapping[Label, float], Vectors]] = LRUCache(_REMEMBERED)
 
     @cached_property
     def name(self) -> str:
@@ -35,26 +37,28 @@ class Encoder:
         await asyncio.get_running_loop().run_in_executor(self._thread, lambda: self._parts)
 
     async def odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
-        found: list[Mapping[Label, float]] = []
+        return [odds for odds, _ in await self._read(texts)]
+
+    async def meanings(self, texts: Sequence[str]) -> Vectors:
+        return np.array([meaning for _, meaning in await self._read(texts)], np.float32)
+
+    async def _read(self, texts: Sequence[str]) -> list[tuple[Mapping[Label, float], Vectors]]:
+        found: list[tuple[Mapping[Label, float], Vectors]] = []
         for at in range(0, len(texts), _A_TURN):
             found += await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._odds, texts[at : at + _A_TURN]
+                self._thread, list, map(self._read_one, texts[at : at + _A_TURN])
             )
         return found
 
-    async def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
-        return await asyncio.to_thread(lambda: self._parts[0].nearness(claims, texts))
-
-    def _odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
-        return list(map(self._odds_of, texts))
-
-    def _odds_of(self, text: str) -> Mapping[Label, float]:
+    def _read_one(self, text: str) -> tuple[Mapping[Label, float], Vectors]:
         """Each follow-up brings its record again, so recent answers are kept, without their text."""
         key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
         if key not in self._recent:
             embedder, head = self._parts
-            vectors = embedder.tokens(text)
-            self._recent[key] = UNSURE if vectors is None else head.odds(vectors)
+            if (vectors := embedder.tokens(text)) is None:
+                self._recent[key] = UNSURE, np.zeros_like(head.probe)
+            else:
+                self._recent[key] = head.odds(vectors), vectors.mean(0) / np.linalg.norm(vectors.mean(0))
         return self._recent[key]
 
     @cached_property

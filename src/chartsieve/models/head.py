@@ -11,7 +11,8 @@ import numpy as np
 
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.spans import Label
-from chartsieve.models.embedding import Embedder, Vectors
+from chartsieve.models.embedding import Embedder
+from chartsieve.models.protocol import Vectors
 
 FORMAT_VERSION = 1
 PROBE = "The pulse is regular."

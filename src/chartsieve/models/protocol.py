@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, get_args
 
+import numpy as np
+from numpy.typing import NDArray
+
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.spans import Label
 from chartsieve.settings import Role
 
 Scores = dict[str, float]
+Vectors = NDArray[np.float32]
 
 QUANTIZED = ", int8"  # This ends the `scoring` of a model that runs in 8-bit integers.
 
@@ -54,8 +58,8 @@ class SentenceEncoder(Protocol):
     async def odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
         """Each text's probability of each label."""
 
-    async def nearness(self, claims: Sequence[str], texts: Sequence[str]) -> list[list[float]]:
-        """For each claim, the cosine of its meaning with each text's."""
+    async def meanings(self, texts: Sequence[str]) -> Vectors:
+        """A row of length 1 for each text, or of zeros if the text cannot be read."""
 
 
 @dataclass(frozen=True, slots=True)

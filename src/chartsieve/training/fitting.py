@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from chartsieve.domain.spans import Label
-from chartsieve.models.embedding import Vectors
 from chartsieve.models.head import Head
+from chartsieve.models.protocol import Vectors
 
 _FEATURES = 192
 _MEMBERS = 3
