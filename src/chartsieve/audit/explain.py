@@ -1,10 +1,15 @@
 """Puts an audit event into plain words."""
 
+import re
 from datetime import datetime
 
+from chartsieve.defense.checking.pass_fail import SURE
+from chartsieve.domain.policy import Policy
 from chartsieve.domain.spans import Action, Basis, Flag, Form, Label, Place, Verdict
 from chartsieve.events.schema import Event, FindingSet, Ruling
 
+_THRESHOLD = re.compile(r"(\w+) (\d+(?:\.\d+)?(?:e-\d+)?)")
+_MOST_DIGITS = 12  # An event records its thresholds to this many.
 _OUTCOMES = {
     "clean": "Published unchanged",
     "sanitized": "Published as an edited copy",
@@ -16,9 +21,10 @@ _OUTCOMES = {
     "needs_review": "The decision was passed to a person",
     "unavailable": "No decision was given",
     "released": "Released by {person}",
-    "withdrawn": "Rejected by {person}",
+    "withdrawn": "Withdrawn by {person}",
     "refused": "A review by {person} was refused",
     "viewed": "Its text was viewed by {person}",
+    "marked": "Its spans were marked by {person}, and nothing was published by that",
 }
 _UNPUBLISHED = {"clean": "Passed unchanged", "sanitized": "Edited", "held": "Held", "rejected": "Rejected"}
 _ACTIONS = {Action.KEEP: "Kept", Action.FLAG: "Kept and flagged", Action.WITHHOLD: "Withheld"}
@@ -42,8 +48,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def who(event: Event) -> str:
+    """On the command line a reviewer gives their own name, so the account that ran it is named as well."""
+    person, via = event.person or "an unknown person", event.about and event.about.via
+    return f"{person} ({via})" if via and via != "console" else person
+
+
 def what_happened(event: Event) -> str:
-    words = _OUTCOMES.get(event.outcome, event.outcome).format(person=event.person or "an unknown person")
+    words = _OUTCOMES.get(event.outcome, event.outcome).format(person=who(event))
     if event.in_shadow:
         words = f"Checked in shadow mode, so nothing was published. It would have been {event.outcome}"
     elif event.is_note and not event.coordinates:
@@ -61,7 +73,7 @@ def in_short(event: Event) -> str:
     acts = {"withheld": event.count(Action.WITHHOLD), "flagged": event.count(Action.FLAG)}
     counts = (f"{count:,} {act}" for act, count in acts.items() if count)
     shadow = "in shadow mode" if event.in_shadow else None
-    return ", ".join(filter(None, [event.person and f"by {event.person}", event.reason, *counts, shadow]))
+    return ", ".join(filter(None, [event.person and f"by {who(event)}", event.reason, *counts, shadow]))
 
 
 def origin(event: Event) -> str:
@@ -81,11 +93,12 @@ def checked_by(event: Event) -> str:
     )
 
 
-def why(ruling: Ruling) -> str:
+def why(ruling: Ruling, event: Event | None = None) -> str:
+    """Given the event of the ruling, it names the threshold beside the score."""
     if ruling.flag == Flag.DISAGREES_WITH_RESULT and ruling.action is Action.FLAG:
         return "Kept and flagged: a value in it disagrees with a structured result in the same message."
     flag = " Flagged as a medication order." if ruling.flag == Flag.MEDICATION_ORDER else ""
-    return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{_score_remark(ruling)}.{flag}"
+    return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{_score_remark(ruling, event)}.{flag}"
 
 
 def _cause(ruling: Ruling) -> str:
@@ -104,16 +117,46 @@ def _cause(ruling: Ruling) -> str:
     return _VERDICTS[ruling.verdict] if ruling.verdict else "a judgment that was not checked"
 
 
-def _score_remark(ruling: Ruling) -> str:
+def _score_remark(ruling: Ruling, event: Event | None) -> str:
     # A span that went by a rule may have a score, but the score did not decide anything.
     if ruling.score is None or ruling.basis == Basis.RULE:
         return ""
+    if event and (thresholds := _thresholds(event)):
+        return f" ({_against(ruling.score, thresholds, may_be_an_option=not event.is_note)})"
     remark = f"score {_rounded(ruling.score)}"
     # A threshold can lie nearer to a score than rounding shows, so the verdict tells which side it is on.
     if ruling.basis and ruling.verdict:
         passed = ruling.verdict is Verdict.SUPPORTED
         remark += ", which meets the threshold" if passed else ", which is short of the threshold"
     return f" ({remark})"
+
+
+def _thresholds(event: Event) -> dict[str, float]:
+    if event.defense.get("policy") == Policy.PAPER:
+        return {"statement": SURE}
+    named = _THRESHOLD.findall(event.defense.get("thresholds", ""))
+    thresholds = {name: float(least) for name, least in named}
+    return thresholds if "statement" in thresholds else {}
+
+
+def _against(score: float, thresholds: dict[str, float], *, may_be_an_option: bool) -> str:
+    """Each number has as many digits as it takes to tell the score from a threshold, and each from 0 or 1."""
+    statement = thresholds["statement"]
+    option = thresholds.get("option", statement) if may_be_an_option else statement
+    words = f"score {_told_apart(score, statement, option)}, threshold {_told_apart(statement, score)}"
+    if option != statement:
+        words += f", or {_told_apart(option, score)} if it names one of the question's options"
+    return words
+
+
+def _told_apart(value: float, *others: float) -> str:
+    if 0 < value < 0.01 <= min(others):
+        return "under 0.01"
+    rivals = {0.0, 1.0, *others} - {value}
+    for digits in range(2, _MOST_DIGITS):
+        if all(round(value, digits) != round(rival, digits) for rival in rivals):
+            return f"{value:.{digits}f}"
+    return f"{value:.{_MOST_DIGITS}f}"
 
 
 def _rounded(score: float) -> str:

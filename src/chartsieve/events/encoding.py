@@ -17,9 +17,11 @@ from chartsieve.events.schema import (
     Event,
     EventContent,
     FindingSet,
+    Marking,
     Published,
     Received,
     Ruling,
+    SpanMark,
 )
 from chartsieve.events.signing import is_authentic, signature_of, signed
 from chartsieve.fhir.types import Json
@@ -59,6 +61,7 @@ def _entities(content: EventContent) -> Iterator[Entity]:
     identity = content.identity
     received = [*content.place.items(), *details_of(content.received)]
     received += [("version", identity.version), ("spans", content.span_count)]
+    received.append(("characters", content.characters))
     yield Entity.of("input", received, identity.resource)
     for name in identity.patient_names:
         yield Entity.of(PATIENT, (), name)
@@ -78,6 +81,10 @@ def _entities(content: EventContent) -> Iterator[Entity]:
     for ruling in content.rulings:
         # Nearly every span is prose, so that form goes without saying.
         yield Entity.of("span", (pair for pair in details_of(ruling) if pair != ("form", Form.PROSE)))
+    if content.marking:
+        yield Entity.of("marking", details_of(content.marking))
+    for mark in content.marks:
+        yield Entity.of("mark", details_of(mark))
     for name, findings in content.findings.items():
         yield _findings_entity(name, findings)
 
@@ -92,7 +99,7 @@ def _event(data: Json, keyring: Keyring) -> Event:
     published, about, defense, usage = (
         next(iter(named[name]), None) for name in ("output", "about", "defense", "usage")
     )
-    not_of_the_place = {"version", "spans", *detail_types(Received).values()}
+    not_of_the_place = {"version", "spans", "characters", *detail_types(Received).values()}
     place = {kind: value for kind, value in received.details if kind not in not_of_the_place}
     people = (checked_text(agent["who"]["display"]) for agent in data["agent"] if agent["requestor"])
     return Event(
@@ -120,7 +127,10 @@ def _event(data: Json, keyring: Keyring) -> Event:
         defense=dict(defense.details) if defense else {},
         usage=_usage(usage) if usage else None,
         span_count=_number(received, "spans"),
+        characters=_number(received, "characters"),
         rulings=[span.read_as(Ruling) for span in named["span"]],
+        marking=next((marking.read_as(Marking) for marking in named["marking"]), None),
+        marks=[mark.read_as(SpanMark) for mark in named["mark"]],
         findings={findings.values("set")[0]: _finding_set(findings) for findings in named["findings"]},
         signer=signer(signature_of(data)),
         authentic=is_authentic(data, keyring),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from chartsieve.defense.wording import prompt_version
 from chartsieve.domain.records import Outcome
-from chartsieve.domain.spans import Action
+from chartsieve.domain.spans import Action, Form
 from chartsieve.events.encoding import write_event
 from chartsieve.events.rulings import rulings_on
 from chartsieve.events.schema import (
@@ -42,6 +42,7 @@ def note_event(scan: Scan, value: bytes | None, origin: Origin, setup: Setup) ->
         defense=_defense(setup, ("labeler", "checker")),
         usage=scan.usage,
         span_count=len(scan.spans),
+        characters=sum(span.end - span.start for span in scan.spans if span.form is Form.PROSE),
         rulings=rulings,
         findings=findings,
     )

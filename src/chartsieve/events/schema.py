@@ -35,6 +35,7 @@ class ReviewOutcome(StrEnum):
     WITHDRAWN = "withdrawn"
     REFUSED = "refused"
     VIEWED = "viewed"
+    MARKED = "marked"  # A person said how each span was handled, which changes nothing.
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,46 @@ class Ruling:
         return Place(self.path, self.start, self.end)
 
 
+class Answer(StrEnum):
+    """Whether a span was handled as it should have been."""
+
+    RIGHT = "right"
+    WRONG = "wrong"
+    UNSURE = "unsure"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanMark:
+    """What a person said of the way in which the worker handled one span."""
+
+    path: str = ""
+    start: int
+    end: int
+    form: Form = Form.PROSE
+    handled: Action
+    answer: Answer
+
+    @property
+    def place(self) -> Place:
+        return Place(self.path, self.start, self.end)
+
+    @property
+    def sound(self) -> bool | None:
+        """Whether the text deserved to be kept with no flag. None if the person could not tell."""
+        if self.answer is Answer.UNSURE:
+            return None
+        return (self.handled is Action.KEEP) == (self.answer is Answer.RIGHT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marking:
+    """Says that an event's marks cover the whole of a note that was drawn at random."""
+
+    version: int = 1
+    # These spans had no ruling and were rightly kept. They are most of a note, so they get no mark each.
+    unlisted: int = 0
+
+
 @dataclass(frozen=True)
 class FindingSet:
     """Where the findings that the checker saw came from."""
@@ -142,7 +183,10 @@ class EventContent:
     defense: Mapping[str, str] = field(default_factory=dict)
     usage: Usage | None = None
     span_count: int | None = None  # Spans that were simply kept count too, though they get no ruling.
+    characters: int | None = None  # The length of a note's prose spans. Older events do not give it.
     rulings: Sequence[Ruling] = ()
+    marking: Marking | None = None
+    marks: Sequence[SpanMark] = ()
     findings: Mapping[str, FindingSet] = field(default_factory=dict)
 
 

@@ -37,7 +37,7 @@ def show_message(deliveries: Sequence[Entry], later: Sequence[Entry]) -> None:
     _line(explain.what_happened(event))
     _line(f"Checked by {explain.checked_by(event)}.")
     for ruling in event.rulings:
-        _line(f"  {explain.why(ruling)} At {explain.place(ruling.place)}.")
+        _line(f"  {explain.why(ruling, event)} At {explain.place(ruling.place)}.")
     for name in dict.fromkeys(ruling.findings for ruling in event.rulings):
         if name is not None and name in event.findings:
             _line(f"  The checker relied on: {_abridged(explain.relied_on(event.findings[name]))}.")
