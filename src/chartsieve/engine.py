@@ -63,8 +63,12 @@ class Channel:
     # The audit event says that nothing was published. Only the worker's notes lane sets this.
     shadow: bool = False
 
-    async def scan(self, value: bytes | None, *, plain_text: bool = False) -> Scan:
-        return await scan_message(value, self.defense, plain_text=plain_text, fetcher=self.engine.fetcher)
+    async def scan(
+        self, value: bytes | None, *, plain_text: bool = False, media_type: str | None = None
+    ) -> Scan:
+        return await scan_message(
+            value, self.defense, plain_text=plain_text, media_type=media_type, fetcher=self.engine.fetcher
+        )
 
     async def scan_together(self, chunks: Sequence[Chunk]) -> list[Scan]:
         return await scan_chunks(chunks, self.defense, self.engine.fetcher)

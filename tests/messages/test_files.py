@@ -70,13 +70,20 @@ def test_a_txt_file_is_plain_text_unless_it_holds_a_record(read):
     assert not read("b.txt", LINE)[0].plain_text
 
 
-def test_a_folder_gives_its_records_in_order(tmp_path):
-    names = ["b.json", "a/z.txt", "c.dat", "SOURCE.md", "LICENSE.txt", ".git/x.json", ".DS_Store", "logo.png"]
+def test_a_folder_gives_its_records_in_order_and_names_the_rest(tmp_path):
+    names = ["b.json", "a/z.txt", "c.dat", "SOURCE.md", "LICENSE.txt", ".git/x.json", ".DS_Store", "a.exe"]
+    names += ["notice.txt", "~$letter.docx"]
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(hl7() if name == "c.dat" else "x")
-    expected = [str(tmp_path / name) for name in ("a/z.txt", "b.json", "c.dat")]
-    assert [each.name for each in read_inputs([str(tmp_path)])] == expected
+    (tmp_path / "loop").symlink_to(tmp_path)
+    skipped = []
+
+    found = [each.name for each in read_inputs([str(tmp_path)], skipped.append)]
+
+    assert found == [str(tmp_path / name) for name in ("a/z.txt", "b.json", "c.dat", "notice.txt")]
+    left_out = (".DS_Store", ".git", "LICENSE.txt", "SOURCE.md", "a.exe", "loop", "~$letter.docx")
+    assert [each.name for each in skipped] == [str(tmp_path / name) for name in left_out]
 
 
 def test_standard_input(monkeypatch):

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
-from chartsieve.cli.terminal.output import stderr
+from chartsieve.cli.terminal.output import printable, stderr
 from chartsieve.engine import Channel
 from chartsieve.events.audit_file import AuditFile
 from chartsieve.events.schema import Origin
 from chartsieve.messages.files import Input
+from chartsieve.messages.folders import Skipped
 
 T = TypeVar("T")
 
@@ -45,6 +46,10 @@ async def in_order(
 
 def where(message: Input) -> str:
     return message.name if message.line is None else f"{message.name}:{message.line}"
+
+
+def show_skipped(file: Skipped) -> None:
+    stderr.print(printable(f"{'skipped':<10} {file.name}: {file.reason}"), style="yellow")
 
 
 def origin_of(message: Input) -> Origin:

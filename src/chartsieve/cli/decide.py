@@ -27,7 +27,8 @@ def decide(
 ) -> None:
     """Answer or verify decision requests, without a broker. Exits 1 if any is unavailable."""
     settings = load_settings(policy=policy, model=model, model_urls=model_urls)
-    requests = read_inputs([file])
+    # A letter or a picture that lies in a folder of requests is no request.
+    requests = (found for found in read_inputs([file]) if found.name == file or not found.file_type)
     statuses: set[Status] = set()
 
     def finish(channel: Channel, request: Input, resolution: Resolution) -> None:

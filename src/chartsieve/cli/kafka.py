@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from chartsieve.cli.batch import where
+from chartsieve.cli.batch import show_skipped, where
 from chartsieve.cli.options import AsJson, Brokers, TopicPrefix
 from chartsieve.cli.terminal.output import printable, stderr, stdout
 from chartsieve.cli.terminal.signals import interrupt_on_stop
@@ -65,7 +65,7 @@ def send(
 ) -> None:
     """Put the messages in files on a topic."""
     settings = load_settings(brokers=brokers, topic_prefix=topic_prefix)
-    inputs, unsent = read_inputs(files), []
+    inputs, unsent = read_inputs(files, show_skipped), []
 
     def keyed() -> Iterator[tuple[bytes | None, bytes]]:
         for message in inputs:
@@ -74,7 +74,7 @@ def send(
             if message.error or too_large:
                 problem = message.error or "too large for Kafka"
                 unsent.append(message)
-                stderr.print(f"not sent: {where(message)}: {problem}", style="red")
+                stderr.print(f"not sent: {printable(where(message))}: {problem}", style="red")
             else:
                 yield key.encode() if key else patient_key(value), value
 

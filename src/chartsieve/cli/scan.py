@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chartsieve.cli.batch import in_order, open_audit_file, origin_of, warn_if_weak, where
+from chartsieve.cli.batch import in_order, open_audit_file, origin_of, show_skipped, warn_if_weak, where
 from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
 from chartsieve.cli.terminal.output import show_outcome, show_withheld, stderr
 from chartsieve.console.scan_report import Report
@@ -21,12 +22,13 @@ from chartsieve.engine import Channel, open_engine
 from chartsieve.events.encoding import read_event
 from chartsieve.messages.copy_folder import CopyFolder
 from chartsieve.messages.files import Input, read_inputs
+from chartsieve.messages.folders import Skipped
 from chartsieve.pipeline.outcome import Scan, copy_in_json
 from chartsieve.settings import load_settings
 
 
 def scan(
-    files: Annotated[list[str], Argument(help="JSON, NDJSON, XML, HL7 v2 or .txt files, folders, or -.")],
+    files: Annotated[list[str], Argument(help="Records, notes, letters or scans: files, folders, or -.")],
     out: Annotated[Path | None, Option(file_okay=False, help="Write each published copy here.")] = None,
     as_json: AsJson = False,
     with_copy: Annotated[
@@ -47,9 +49,15 @@ def scan(
         stderr.print("note: the paper policy checks attested text like any other")
     if with_copy and not as_json:
         raise ChartsieveError("--with-copy adds to the output of --json, so give both")
-    inputs = read_inputs(files)
+    skipped: list[Skipped] = []
+
+    def skip(file: Skipped) -> None:
+        skipped.append(file)
+        show_skipped(file)
+
+    inputs = read_inputs(files, skip)
     copies = CopyFolder(out, files) if out else None
-    page = _new_report(report) if report else None
+    page = _new_report(report, files) if report else None
     outcomes: Counter[Outcome] = Counter()
 
     def finish(channel: Channel, message: Input, result: Scan) -> None:
@@ -58,7 +66,7 @@ def scan(
             if audit_file:
                 audit_file.append(event)
             if page and (read := read_event(event, settings.keyring)):
-                page.add(where(message), message.value, read, plain_text=message.plain_text)
+                page.add(where(message), message, read)
         outcomes[result.outcome] += 1
         published = result.output if result.outcome in (Outcome.CLEAN, Outcome.SANITIZED) else None
         written = copies.write(message, published) if copies and published is not None else None
@@ -67,11 +75,17 @@ def scan(
         else:
             _show(message, result, written)
 
+    def originals() -> Iterator[Input]:
+        for message in inputs:
+            if report and Path(message.name).resolve() == report.resolve():
+                skip(Skipped(message.name, "it is the file that --report writes"))
+            elif not (copies and copies.is_copy(message)):
+                yield message
+
     async def scan_all() -> None:
-        originals = (message for message in inputs if not (copies and copies.is_copy(message)))
         async with open_engine(settings) as engine:
             channel = engine.channel(trust)
-            await in_order(originals, partial(_scan_one, channel), partial(finish, channel))
+            await in_order(originals(), partial(_scan_one, channel), partial(finish, channel))
             warn_if_weak(channel)
 
     with open_audit_file(audit) as audit_file:
@@ -79,20 +93,23 @@ def scan(
     if not outcomes:
         raise ChartsieveError("found no record files to scan")
     if page and report:
-        page.write(report)
+        page.write(report, skipped)
     if not as_json:
-        stderr.print(", ".join(f"{outcomes[outcome]} {outcome}" for outcome in Outcome if outcomes[outcome]))
+        counts = {outcome.value: outcomes[outcome] for outcome in Outcome} | {"skipped": len(skipped)}
+        stderr.print(", ".join(f"{count} {name}" for name, count in counts.items() if count))
 
 
 async def _scan_one(channel: Channel, message: Input) -> Scan:
     if message.error:
         return Scan(Outcome.REJECTED, reason=message.error)
-    return await channel.scan(message.value, plain_text=message.plain_text)
+    return await channel.scan(message.value, plain_text=message.plain_text, media_type=message.media_type)
 
 
-def _new_report(file: Path) -> Report:
+def _new_report(file: Path, scanned: list[str]) -> Report:
     if file.suffix.lower() not in (".html", ".htm"):
         raise ChartsieveError("--report takes the name of an .html file")
+    if any(Path(name).resolve() == file.resolve() for name in scanned):
+        raise ChartsieveError(f"the report would overwrite the original {file}: choose another --report")
     file.parent.mkdir(parents=True, exist_ok=True)
     return Report()
 

@@ -50,11 +50,11 @@ class _Numbered(NamedTuple):
     ruling: Ruling
 
 
-def mark(value: bytes, event: Event, *, plain_text: bool = False) -> Marked:
+def mark(value: bytes, event: Event, *, plain_text: bool = False, media_type: str | None = None) -> Marked:
     marked = Marked(fetched=event.fetched, source=_source(value))
     try:
         message = (
-            read_message(value, plain_text=plain_text)
+            read_message(value, plain_text=plain_text, media_type=media_type)
             if event.is_note
             else Inquiry.of(RawRequest(value).validated()).message
         )

@@ -28,8 +28,10 @@ class Service:
     def settings(self) -> Settings:
         return self.channel.engine.settings
 
-    async def scan(self, value: bytes, plain_text: bool, origin: Origin) -> tuple[Scan, bytes]:
-        scan = await self.channel.scan(value, plain_text=plain_text)
+    async def scan(
+        self, value: bytes, plain_text: bool, origin: Origin, media_type: str | None = None
+    ) -> tuple[Scan, bytes]:
+        scan = await self.channel.scan(value, plain_text=plain_text, media_type=media_type)
         event = self.channel.audit_event(scan, value, origin)
         await self.audit_publisher.record(origin.id, scan.outcome, scan.flags, event)
         return scan, event

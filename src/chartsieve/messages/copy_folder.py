@@ -43,11 +43,14 @@ class CopyFolder:
         source = Path(message.name)
         if message.name == "-":
             suffix = ".txt" if message.plain_text else _SUFFIXES.get(copy.lstrip()[:1], ".json")
+            suffix = message.file_type.suffixes[0] if message.file_type else suffix
             source = Path(f"stdin{suffix}")
         below = (source.relative_to(folder) for folder in self._folders if source.is_relative_to(folder))
         name = next((path for path in below if ".." not in path.parts), Path(source.name))
         if name.suffix.lower() == ".gz":
             name = name.with_suffix("")
+        if message.file_type and not message.file_type.is_text:
+            return name.with_name(f"{name.name}.txt")
         if message.line is None:
             return name
         suffix = ".json" if name.suffix.lower() in (".ndjson", ".jsonl") else name.suffix

@@ -49,7 +49,7 @@ class JsonSyntax:
 
 class FhirMessage:
     def __init__(self, decoded: Decoded, syntax: FhirSyntax) -> None:
-        self._decoded, self._syntax = decoded, syntax
+        self._decoded, self.syntax = decoded, syntax
         self._directory = Directory(syntax.root)
         self.identity = identity_of(self._directory)
 
@@ -58,17 +58,17 @@ class FhirMessage:
         return Survey.of(self._directory)
 
     def placeholder(self) -> bytes:
-        return self._decoded.encode(self._syntax.render(placeholder_of(self._syntax.root, self.identity)))
+        return self._decoded.encode(self.syntax.render(placeholder_of(self.syntax.root, self.identity)))
 
     def links(self) -> Sequence[str]:
         return links_in(self._survey)
 
     def read(self, fetched: Fetched, keep_unread: bool) -> Reading:
-        reading, asides = ResourceReading(self._survey, fetched, keep_unread), self._syntax.asides()
+        reading, asides = ResourceReading(self._survey, fetched, keep_unread), self.syntax.asides()
 
         def write(cuts: Cuts) -> Copy | None:
             patch, changes = reading.patch(cuts, cut_elsewhere=any(aside in cuts for aside in asides))
-            text = self._syntax.write(patch, cuts)
+            text = self.syntax.write(patch, cuts)
             return None if text == self._decoded.text else Copy(self._decoded.encode(text), changes)
 
         return Reading([*reading.passages(), *asides], write, reading.results, reading.moments())

@@ -2,21 +2,19 @@
 
 import gzip
 import io
-import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
 from chartsieve.domain.errors import ChartsieveError
+from chartsieve.messages.bare_files import FileType
+from chartsieve.messages.folders import Skipped, files_below
 from chartsieve.messages.framing import is_plain_text, split_messages
 from chartsieve.text import limits
 
-_RECORD_SUFFIXES = {".json", ".ndjson", ".jsonl", ".xml", ".hl7", ".txt", ".gz"}
-_PAPERWORK = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|README|SOURCE|CHANGELOG)(\.(md|txt|rst))?", re.I)
-_RECORD_OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*(\x0b?(MSH|FHS|BHS)\W|\{\s*\"|<\?xml)")
 _GZIP = b"\x1f\x8b"
 
 
@@ -27,57 +25,55 @@ class Input:
     value: bytes = field(default=b"", repr=False)
     plain_text: bool = False
     error: str | None = None
+    file_type: FileType | None = None  # This is set for a document that is no message, such as a PDF.
+
+    @property
+    def media_type(self) -> str | None:
+        return self.file_type.media_type if self.file_type else None
 
 
-def read_inputs(names: Sequence[str]) -> Iterator[Input]:
-    """Checks at once that every name exists, then reads lazily, a message at a time."""
+def read_inputs(names: Sequence[str], skip: Callable[[Skipped], None] = lambda _: None) -> Iterator[Input]:
+    """Checks at once that every name exists, then reads lazily, a message at a time.
+
+    `skip` is told of each file in a folder that is left out.
+    """
     for name in names:
         if name != "-" and not Path(name).exists():
             raise ChartsieveError(f"no such file or folder: {name}")
-    return (found for name in names for found in _read_named(name))
+    return (found for name in names for found in _read_named(name, skip))
 
 
-def _read_named(name: str) -> Iterator[Input]:
-    path = Path(name)
+def _read_named(name: str, skip: Callable[[Skipped], None]) -> Iterator[Input]:
     if name == "-":
-        yield from _read_stream(name, cast(io.BufferedIOBase, sys.stdin.buffer))
-    elif not path.is_dir():
+        yield from read_stream(name, cast(io.BufferedIOBase, sys.stdin.buffer))
+    elif not Path(name).is_dir():
         yield from _read_file(name)
     else:
-        for file in sorted(path.rglob("*")):
-            dotted = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if not dotted and file.is_file() and _may_be_record(file):
+        for file in files_below(Path(name)):
+            if isinstance(file, Skipped):
+                skip(file)
+            else:
                 yield from _read_file(file)
-
-
-def _may_be_record(file: Path) -> bool:
-    if _PAPERWORK.fullmatch(file.name):
-        return False
-    if file.suffix.lower() in _RECORD_SUFFIXES:
-        return True
-    try:
-        with file.open("rb") as stream:
-            return _RECORD_OPENING.match(stream.read(256)) is not None
-    except OSError:
-        return True  # The attempt to read it will report the error.
 
 
 def _read_file(path: Path | str) -> Iterator[Input]:
     try:
         with Path(path).open("rb") as stream:
-            yield from _read_stream(str(path), stream)
+            yield from read_stream(str(path), stream)
     except OSError as error:
         yield Input(str(path), error=f"the file cannot be read: {error.strerror}")
 
 
-def _read_stream(name: str, stream: io.BufferedIOBase) -> Iterator[Input]:
+def read_stream(name: str, stream: io.BufferedIOBase) -> Iterator[Input]:
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     try:
-        for line, value, plain_text in split_messages(_chunks(stream), suffix):
+        for line, value, plain_text, file_type in split_messages(_chunks(stream), suffix):
             if len(value) > limits.MESSAGE_BYTES:
                 yield Input(
                     name, line, error=f"over the limit of {limits.MESSAGE_BYTES:,} bytes in a message"
                 )
+            elif file_type:
+                yield Input(name, line, value, file_type=file_type)
             elif name == "-" and line is None and value.strip():
                 # Standard input has no suffix to say that it is prose.
                 yield Input(name, line, value, is_plain_text(value))

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from chartsieve.domain.errors import Malformed
+from chartsieve.messages.bare_files import FileType, type_by_signature, type_by_suffix, type_of_page
 from chartsieve.messages.openings import opens_a_structure
 from chartsieve.text import limits
 from chartsieve.text.charsets import unicode_form
@@ -24,6 +25,7 @@ class Framed(NamedTuple):
     line: int | None
     value: bytes  # A message that is too large is cut off one byte past the limit.
     plain_text: bool = False
+    file_type: FileType | None = None  # This is set for a document that is no message, such as a PDF.
 
 
 def split_messages(chunks: Iterator[bytes], suffix: str) -> Iterator[Framed]:
@@ -38,8 +40,7 @@ def split_messages(chunks: Iterator[bytes], suffix: str) -> Iterator[Framed]:
     elif suffix in (".ndjson", ".jsonl") and not _INDENTED.match(start):
         messages = _json_lines(_lines(_in_utf8(chunks, mark, codec)))
     else:
-        # Records are often saved as .txt, and read as prose their base64 would pass unread.
-        messages = _whole_or_lines(chunks, mark, codec, suffix == ".txt" and not opens_a_structure(start))
+        messages = _whole_or_lines(chunks, mark, codec, suffix)
     yield next(messages, Framed(None, b""))  # Even a file with no message in it must get an outcome.
     yield from messages
 
@@ -52,18 +53,32 @@ def _numbered_if_many(messages: Iterator[Framed]) -> Iterator[Framed]:
         yield from chain(first_two, messages)
 
 
-def _whole_or_lines(
-    chunks: Iterator[bytes], mark: bytes, codec: str | None, plain_text: bool
-) -> Iterator[Framed]:
+def _whole_or_lines(chunks: Iterator[bytes], mark: bytes, codec: str | None, suffix: str) -> Iterator[Framed]:
     """For a file whose name does not say that it is NDJSON, such as standard input."""
     head = bytearray()
     while len(head) <= limits.MESSAGE_BYTES and (chunk := next(chunks, b"")):
         head += chunk
+    value = bytes(head[: limits.MESSAGE_BYTES + 1])
     text = head[len(mark) :].decode(codec or "latin-1", "ignore")
-    if not plain_text and _is_json_lines(text):
+    if file_type := _file_type(value, text, suffix):
+        yield Framed(None, value, file_type=file_type)
+    elif suffix == ".txt" and not opens_a_structure(text):
+        yield Framed(None, value, plain_text=True)
+    elif _is_json_lines(text):
         yield from _json_lines(_lines(_in_utf8(chain([bytes(head)], chunks), mark, codec)))
     else:
-        yield Framed(None, bytes(head[: limits.MESSAGE_BYTES + 1]), plain_text)
+        yield Framed(None, value)
+
+
+def _file_type(value: bytes, text: str, suffix: str) -> FileType | None:
+    if signed := type_by_signature(value):
+        return signed
+    # Word and many record systems save a web page under the name of a .doc or an .xml file.
+    if suffix != ".txt" and (page := type_of_page(text)):
+        return page
+    named = type_by_suffix(suffix)
+    # A record that is saved under a document's name and read as one would pass with its base64 unread.
+    return None if named and named.is_text and opens_a_structure(text) else named
 
 
 def _is_json_lines(text: str) -> bool:
@@ -136,4 +151,6 @@ def _hl7_messages(lines: Iterable[tuple[int, bytes]]) -> Iterator[Framed]:
 
 def is_plain_text(value: bytes) -> bool:
     """A message offered as text is still read as one, or its attachments would pass unread as base64."""
-    return next(split_messages(iter([value]), ".txt")).plain_text
+    mark, codec = unicode_form(value)
+    text = value[len(mark) :].decode(codec or "latin-1", "ignore")
+    return not (_HL7.match(text.encode()) or opens_a_structure(text))

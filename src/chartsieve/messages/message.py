@@ -87,9 +87,17 @@ class Message:
                 yield text
 
 
-def read_message(value: bytes, *, plain_text: bool = False, attachments: Fetched | None = None) -> Message:
+def read_message(
+    value: bytes,
+    *,
+    plain_text: bool = False,
+    media_type: str | None = None,
+    attachments: Fetched | None = None,
+) -> Message:
     """Raises Malformed for what is not a message, and Unreadable for one whose text cannot be read."""
-    return Message(value, parse_message(value, plain_text=plain_text), attachments or {})
+    return Message(
+        value, parse_message(value, plain_text=plain_text, media_type=media_type), attachments or {}
+    )
 
 
 def read_around_unread(value: bytes) -> Message:

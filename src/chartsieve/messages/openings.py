@@ -33,13 +33,37 @@ _FIRST_TAG = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# A line or two, such as a mail header or a log's time stamp, were copied along with a message.
+_AFTER_STRAY_LINES = re.compile(
+    r"""
+    \s*+(?:[^\r\n]++[\r\n]\s*+){1,2}?
+    (?: \{\s*+".*?"resourceType"\s*: | \{\s*+"resourceType" | <\?xml | <ClinicalDocument\s
+      | <\w+\s+xmlns=["']http://hl7\.org/ | MSH\|\^~ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_WITHOUT_FIRST_BRACE = re.compile(r'\s*+(?="\w+"\s*:).*?"resourceType"\s*:', re.DOTALL)
+_HL7_WITHOUT_HEADER = re.compile(
+    r"[\s\x1c]*+(?:EVN|SFT|MSA|PID|PD1|NK1|PV[12]|AL1|DG1|ORC|OBR|OBX|NTE|TXA)\|[^|\s]*\|[^|\r\n]*\|"
+)
+_CDA_PART = re.compile(r"<(?:\w+:)?(?:templateId\s+root|code\s+code)\s*=")
 _HL7_NAMESPACE = re.compile(r"""\bxmlns[\w:]*\s*=\s*["'](?:http://hl7\.org/|urn:hl7-org:)""")
 
 
-def opens_a_structure(start: bytes) -> bool:
+def opens_a_structure(text: str) -> bool:
     """If so, it must be parsed or rejected. Read as prose, its base64 and escapes would pass unread."""
-    text = start.decode(errors="ignore")
-    return bool(_NEVER_PROSE.match(text)) or _opens_json(text) or _opens_xml(text)
+    return bool(_NEVER_PROSE.match(text) or fault_in_opening(text)) or _opens_json(text) or _opens_xml(text)
+
+
+def fault_in_opening(text: str) -> str | None:
+    """What is wrong with a message that does not begin where it should."""
+    if _HL7_WITHOUT_HEADER.match(text):
+        return "the HL7 v2 message has no MSH segment at its start"
+    if _WITHOUT_FIRST_BRACE.match(text):
+        return "the message is not FHIR JSON: it has a resourceType, but does not begin with a brace"
+    if _AFTER_STRAY_LINES.match(text):
+        return "other text stands before the message: remove the lines above it"
+    return None
 
 
 def _opens_json(text: str) -> bool:
@@ -56,5 +80,5 @@ def _opens_xml(text: str) -> bool:
     is_closed = text.rstrip().endswith((f"</{name}>", f":{name}>"))
     if name == "ClinicalDocument" or is_known_resource(name):
         return is_closed or bool(tag["child"])
-    # A C-CDA's parts have everyday names, such as section, so only a whole one counts.
-    return name in CDA_ROOTS and is_closed
+    # A C-CDA's parts have everyday names, such as section, so one counts only if it is whole or coded.
+    return name in CDA_ROOTS and (is_closed or _CDA_PART.search(text) is not None)

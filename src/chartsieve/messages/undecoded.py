@@ -12,11 +12,11 @@ _ASCII_ONLY = bytes(range(128)) + b"?" * 128
 
 class Undecoded:
     def __init__(self, outline: Parsed, reason: str) -> None:
-        self._outline, self._reason = outline, reason
+        self.outline, self._reason = outline, reason
         self.identity = outline.identity
 
     def placeholder(self) -> bytes:
-        return self._outline.placeholder()
+        return self.outline.placeholder()
 
     def links(self) -> Sequence[str]:
         return ()

@@ -21,6 +21,7 @@ async def scan_message(
     defense: Defense,
     *,
     plain_text: bool = False,
+    media_type: str | None = None,
     fetcher: AttachmentFetcher | None = None,
     more_evidence: MoreEvidence | None = None,
 ) -> Scan:
@@ -30,7 +31,9 @@ async def scan_message(
     parsed: Parsed | None = None
     with new_job() as job:
         try:
-            parsed = await run_contained(lambda: parse_message(value, plain_text=plain_text), len(value))
+            parsed = await run_contained(
+                lambda: parse_message(value, plain_text=plain_text, media_type=media_type), len(value)
+            )
             message = await _read(value, parsed, fetcher)
             scan = (await sift(value, message, defense, more_evidence=more_evidence)).scan
         except Malformed as error:

@@ -19,8 +19,10 @@ def document_reference(text: bytes, media_type: str = "text/plain", **fields: ob
 
 
 def as_message(found: Input) -> bytes:
-    """Topics carry no bare text, so a .txt file is wrapped."""
-    return json.dumps(document_reference(found.value)).encode() if found.plain_text else found.value
+    """Topics carry no bare text or documents, so such a file is wrapped."""
+    if found.plain_text or found.media_type:
+        return json.dumps(document_reference(found.value, found.media_type or "text/plain")).encode()
+    return found.value
 
 
 def patient_key(value: bytes) -> bytes | None:
