@@ -65,11 +65,15 @@ class Source(BaseModel, extra="forbid", frozen=True):
     insufficient: Literal["withhold", "flag"] = "withhold"
     # A note is held if more than this share of its words would be withheld.
     withhold_cap: float | None = Field(None, ge=0, le=1)
+    # A flagged statement gets a mark in the text, for subscribers that read no headers.
+    mark_flags: bool = False
 
     @model_validator(mode="after")
-    def _refuse_shadow_decisions(self) -> Self:
+    def _refuse_note_settings_for_decisions(self) -> Self:
         if self.shadow and self.lane == "decisions":
             raise ValueError("a request always gets its answer, so only notes have a shadow mode")
+        if self.mark_flags and self.lane == "decisions":
+            raise ValueError("a decision's result lists its flags, so only notes can have them marked")
         return self
 
 

@@ -22,6 +22,7 @@ _OUTCOMES = {
     "unavailable": "No decision was given",
     "released": "Released by {person}",
     "withdrawn": "Withdrawn by {person}",
+    "accepted": "Its copy was accepted by {person}",
     "refused": "A review by {person} was refused",
     "viewed": "Its text was viewed by {person}",
     "marked": "Its spans were marked by {person}, and nothing was published by that",

@@ -11,6 +11,7 @@ from chartsieve.domain.records import Identity
 from chartsieve.events.schema import Event
 
 AWAITING = "review due"
+RECHECKED = "rechecked"
 ON_A_SERVER = "server known for"
 
 
@@ -97,6 +98,9 @@ def _terms(event: Event) -> Iterator[str]:
         yield f"about {event.about.message}"
     if event.settled_message:
         yield f"settled {event.settled_message}"
+    if earlier := event.rechecked_message:
+        yield from (RECHECKED, f"about {earlier}", f"settled {earlier}")
+    yield from (f"replaces {name}" for name in identity.replaces)
 
 
 def _only_on_servers(identity: Identity) -> list[str]:

@@ -63,6 +63,10 @@ class _BySource(Defense):
             labelled = await label_in_cascade(encoder, model, spans, alone=self.rules.encoder_alone)
         return Record(labelled, results, self.trust)
 
+    @property
+    def marks_flags(self) -> bool:
+        return self.rules.mark_flags
+
     def untrusted(self) -> Defense:
         return replace(self, trust=Trust.UNTRUSTED)
 

@@ -34,6 +34,11 @@ class Defense(ABC):
         """
         return spans, None
 
+    @property
+    def marks_flags(self) -> bool:
+        """Whether a flagged span gets a mark in the text of the copy."""
+        return False
+
     def untrusted(self) -> "Defense":
         """The same defense, for text that no source vouches for."""
         return self

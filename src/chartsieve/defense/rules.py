@@ -13,6 +13,7 @@ class Rules:
     withhold_cap: float | None = None
     findings_room: int = FINDINGS_ROOM
     calibrations: Calibrations = field(default_factory=Calibrations)
+    mark_flags: bool = False
 
     @classmethod
     def of(cls, settings: Settings, source: Source) -> "Rules":
@@ -22,4 +23,5 @@ class Rules:
             source.withhold_cap,
             settings.findings_room,
             Calibrations.under(settings.data_dir),
+            mark_flags=source.mark_flags,
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from chartsieve.defense.labeling.headings import UNRANKED, Heading, Section, plain_title
 from chartsieve.defense.labeling.sections import Line, lines_of
-from chartsieve.domain.spans import Action, Form, Label, Span
+from chartsieve.domain.spans import Action, Concern, Form, Label, Span
 from chartsieve.text.clauses import stands_alone
 
 # A hay fever is a disease, an allergist a person and a fluid resuscitation a treatment. None is a status.
@@ -52,6 +52,12 @@ _ORDERING_RESOURCES = ("MedicationRequest.", "MedicationDispense.", "MedicationA
 def is_medication_order(span: Span, field: str) -> bool:
     is_order = span.label is Label.JUDGMENT and span.form is not Form.HIDDEN
     return is_order and (field.startswith(_ORDERING_RESOURCES) or _MEDICATION.search(span.text) is not None)
+
+
+def concern_of(span: Span) -> Concern | None:
+    if _ALLERGY.search(span.text):
+        return Concern.ALLERGY
+    return Concern.MEDICATION if is_medication_order(span, "") else None
 
 
 def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float | None) -> str | None:

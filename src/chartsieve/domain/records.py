@@ -31,6 +31,14 @@ class Identity:
     # The patients' short names, which two hospitals may share. Their spelling must never change: the first
     # is the Kafka key that keeps a patient's messages in order, and older audit events hold no other name.
     patient_keys: tuple[str, ...] = field(default=(), compare=False)
+    # The business identifiers of its documents, by which another document may name one that it replaces.
+    document_ids: tuple[str, ...] = field(default=(), compare=False)
+    # The documents that it says it replaces, each by one of the names in their `names`.
+    replaces: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.versions, *self.document_ids]
 
     @property
     def patient_names(self) -> list[str]:

@@ -36,6 +36,13 @@ class Flag(StrEnum):
     DISAGREES_WITH_RESULT = "disagrees-with-result"
 
 
+class Concern(StrEnum):
+    """What makes a flagged span urgent."""
+
+    ALLERGY = "allergy"
+    MEDICATION = "medication"
+
+
 class Basis(StrEnum):
     """Why a span got its verdict or its action."""
 
@@ -59,6 +66,15 @@ class Place:
     path: str
     start: int | None = None
     end: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FlaggedPlace:
+    """Where a flagged span lies in the published copy."""
+
+    place: Place
+    flag: Flag
+    action: Action
 
 
 @dataclass(frozen=True, slots=True)

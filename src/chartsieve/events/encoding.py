@@ -20,6 +20,7 @@ from chartsieve.events.schema import (
     Marking,
     Published,
     Received,
+    Recheck,
     Ruling,
     SpanMark,
 )
@@ -69,6 +70,11 @@ def _entities(content: EventContent) -> Iterator[Entity]:
         yield Entity.of("patient-keys", (("key", key) for key in identity.patient_keys))
     for name, version in identity.entries:
         yield Entity.of("entry", [("version", version)], name)
+    if identity.document_ids or identity.replaces:
+        own = (("id", name) for name in identity.document_ids)
+        yield Entity.of("document", [*own, *(("replaces", name) for name in identity.replaces)])
+    if content.recheck:
+        yield Entity.of("recheck", details_of(content.recheck))
     if content.about:
         yield Entity.of("about", details_of(content.about))
     if content.published:
@@ -119,11 +125,14 @@ def _event(data: Json, keyring: Keyring) -> Event:
                 RecordVersion(str(entry.reference), entry.value("version")) for entry in named["entry"]
             ),
             patient_keys=tuple(key for keys in named["patient-keys"] for key in keys.values("key")),
+            document_ids=tuple(name for document in named["document"] for name in document.values("id")),
+            replaces=tuple(name for document in named["document"] for name in document.values("replaces")),
         ),
         received=received.read_as(Received),
         published=published.read_as(Published) if published else None,
         changes=published.values("change") if published else [],
         about=about.read_as(About) if about and about.details else None,
+        recheck=next((recheck.read_as(Recheck) for recheck in named["recheck"]), None),
         defense=dict(defense.details) if defense else {},
         usage=_usage(usage) if usage else None,
         span_count=_number(received, "spans"),

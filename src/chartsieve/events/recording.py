@@ -39,6 +39,7 @@ def note_event(scan: Scan, value: bytes | None, origin: Origin, setup: Setup) ->
         received=Received(digest=setup.digest(value), key_digest=setup.digest(origin.key)),
         published=Published(digest=setup.digest(scan.output)),
         changes=scan.changes,
+        recheck=origin.recheck,
         defense=_defense(setup, ("labeler", "checker")),
         usage=scan.usage,
         span_count=len(scan.spans),
@@ -81,7 +82,7 @@ def decision_event(resolution: Resolution, value: bytes | None, origin: Origin, 
     return write_event(content, setup.key)
 
 
-def viewing_event(subject: Event, origin: Origin, key: Key) -> bytes:
+def viewing_event(subject: Event, origin: Origin, key: Key, via: str | None = None) -> bytes:
     content = EventContent(
         id=origin.id,
         activity=Activity.ACCESS,
@@ -89,7 +90,7 @@ def viewing_event(subject: Event, origin: Origin, key: Key) -> bytes:
         person=origin.person,
         place=origin.place,
         identity=subject.identity,
-        about=About(message=subject.id),
+        about=About(message=subject.id, via=via),
     )
     return write_event(content, key)
 

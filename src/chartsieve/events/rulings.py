@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from chartsieve.defense.safeguards import concern_of
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Result
 from chartsieve.domain.spans import Action, Evidence, Label, Span
@@ -55,6 +56,7 @@ def _ruling(span: Span, findings: str | None) -> Ruling:
         findings=findings,
         flag=span.flag,
         basis=span.basis,
+        concerns=concern_of(span) if span.action is Action.FLAG else None,
     )
 
 

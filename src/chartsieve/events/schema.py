@@ -33,9 +33,21 @@ class ReviewOutcome(StrEnum):
 
     RELEASED = "released"
     WITHDRAWN = "withdrawn"
+    ACCEPTED = "accepted"  # The copy that the checker made was right.
     REFUSED = "refused"
     VIEWED = "viewed"
     MARKED = "marked"  # A person said how each span was handled, which changes nothing.
+
+
+SETTLING = (ReviewOutcome.RELEASED, ReviewOutcome.WITHDRAWN, ReviewOutcome.ACCEPTED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recheck:
+    """Says that `reprocess` checked a stored input again."""
+
+    revises: str  # The id of the check before this one.
+    arrived: datetime  # When the input was first checked, which is its place among other versions.
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Origin:
     place: Details = field(default_factory=dict)  # A topic, partition and offset, a file, or a channel.
     key: bytes | None = field(default=None, repr=False)  # The sender's Kafka key.
     person: str | None = None  # The holder of the token that asked.
+    recheck: Recheck | None = None
 
 
 class Coordinates(NamedTuple):
@@ -81,6 +94,7 @@ class About:
     decision: str | None = None
     reason: str | None = None
     via: str | None = None
+    corrects: str | None = None  # The id of the review that this one replaces.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +115,7 @@ class Ruling:
     score: float | None = None
     findings: str | None = None  # The name of the set of findings that the checker saw.
     basis: str | None = None
+    concerns: str | None = None  # A flagged span that is about an allergy or a medication says so.
 
     @property
     def place(self) -> Place:
@@ -180,6 +195,7 @@ class EventContent:
     published: Published | None = None
     changes: Sequence[str] = ()  # The edits other than withheld spans.
     about: About | None = None
+    recheck: Recheck | None = None
     defense: Mapping[str, str] = field(default_factory=dict)
     usage: Usage | None = None
     span_count: int | None = None  # Spans that were simply kept count too, though they get no ruling.
@@ -227,9 +243,18 @@ class Event(EventContent):
 
     @property
     def settled_message(self) -> str | None:
-        """The id of the message that this event released or withdrew."""
-        took_effect = self.authentic and self.outcome in (ReviewOutcome.RELEASED, ReviewOutcome.WITHDRAWN)
+        """The id of the message that this event released, withdrew or accepted."""
+        took_effect = self.authentic and self.outcome in SETTLING
         return self.about.message if took_effect and self.about else None
+
+    @property
+    def rechecked_message(self) -> str | None:
+        """The id of the message whose place this one took."""
+        return self.recheck.revises if self.authentic and self.recheck else None
+
+    @property
+    def arrived(self) -> datetime:
+        return self.recheck.arrived if self.recheck else self.recorded
 
     @property
     def fetched(self) -> bool:

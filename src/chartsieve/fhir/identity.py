@@ -17,6 +17,7 @@ from chartsieve.text.inert import is_identifier, is_inert
 
 _SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)
 _DOCUMENTS = ("DocumentReference", "DiagnosticReport", "Composition", "Communication")
+_REPLACEABLE = ("DocumentReference", "Composition")
 # Senders repeat these beside every note, so a later copy is no sign of a change.
 _CONTEXT = ("Patient", "Encounter", "Coverage", "RelatedPerson")
 
@@ -29,6 +30,7 @@ def identity_of(directory: Directory) -> Identity:
         for resource, patient in patients.items()
         if resource is not root and _is_record(resource, has_subject=patient is not None)
     ]
+    documents = [resource for resource in patients if resource.type in _REPLACEABLE]
     name = root.type if is_type_name(root.type) else "Resource"
     return Identity(
         resource=f"{name}/{root.data['id']}" if is_identifier(root.data.get("id")) else name,
@@ -36,7 +38,35 @@ def identity_of(directory: Directory) -> Identity:
         patients=tuple(dict.fromkeys(each for each in patients.values() if each and not each.is_nobody)),
         entries=(*written, *map(RecordVersion, _deleted(root))),
         patient_keys=_patient_keys(directory),
+        document_ids=tuple(dict.fromkeys(name for each in documents for name in _document_ids(each))),
+        replaces=tuple(dict.fromkeys(name for each in documents for name in _replaced(each, directory))),
     )
+
+
+def _document_ids(document: Resource) -> list[str]:
+    identifiers = [*objects(document.data.get("masterIdentifier")), *objects(document.data.get("identifier"))]
+    return [name for name in map(_record_number, identifiers) if name]
+
+
+def _replaced(document: Resource, directory: Directory) -> list[str]:
+    """R4 gives a relation as a code, and R5 as a concept. A Composition spells its target in other ways."""
+    names = []
+    for relation in objects(document.data.get("relatesTo")):
+        codings = objects(child(relation, "code").get("coding"))
+        codes = [
+            string(relation, "code"),
+            string(relation, "type"),
+            *(string(each, "code") for each in codings),
+        ]
+        if "replaces" not in codes:
+            continue
+        names.append(_record_number(child(relation, "targetIdentifier")))
+        for target in (child(relation, key) for key in ("target", "targetReference", "resourceReference")):
+            reference = string(target, "reference")
+            inside = directory.resolve(reference, document) if reference else None
+            names.append(named_resource(inside.relative if inside else reference))
+            names.append(_record_number(child(target, "identifier")))
+    return [name for name in names if name]
 
 
 def _is_record(resource: Resource, *, has_subject: bool) -> bool:

@@ -20,6 +20,7 @@ class Copy:
     changes: Sequence[str] = ()  # These describe the edits other than withheld spans, and quote no record.
     # These were cut too, as copies of withheld spans or as lists that those introduced.
     entailed: Sequence[Span] = ()
+    cuts: Cuts = field(default_factory=dict, repr=False)  # The edits that made it, by the original's passage.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ _CHARSETS = {"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr"}
 _PLAIN = re.compile(r"[\w.+-]{0,64}", re.ASCII)
 # What a placeholder keeps: the routing of MSH, and the numbers of the patient and the document.
 _IDENTIFYING = {"MSH": range(3, 13), "PID": (1, *ID_FIELDS), "TXA": (1, 12)}
+# An addendum names its parent in TXA-13 too, and leaves that parent standing.
+_REPLACEMENTS = ("MDM_T09", "MDM_T10")
 
 
 class Hl7Message:
@@ -39,7 +41,12 @@ class Hl7Message:
             patients=tuple(dict.fromkeys(patient for ids in self._ids.values() for patient in ids)),
             entries=tuple(RecordVersion(f"TXA|{number}") for number in documents if number),
             patient_keys=tuple(dict.fromkeys(filter(None, keys))),
+            replaces=self._replaced() if name in _REPLACEMENTS else (),
         )
+
+    def _replaced(self) -> tuple[str, ...]:
+        parents = (self._plain(segment, 13)[0] for segment in self._segments if segment.name == "TXA")
+        return tuple(f"TXA|{number}" for number in parents if number)
 
     def placeholder(self) -> bytes:
         lines = [self._identifying(segment) for segment in self._segments if segment.name in _IDENTIFYING]

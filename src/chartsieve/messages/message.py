@@ -15,7 +15,7 @@ from chartsieve.text import limits
 from chartsieve.text.copies import what_goes
 from chartsieve.text.invisible import as_meant, without_unseen
 from chartsieve.text.lookalikes import fold
-from chartsieve.text.passage import Edit, Passage
+from chartsieve.text.passage import Cuts, Edit, Passage
 from chartsieve.text.spans import LocatedSpan, locate_spans, parted
 
 
@@ -29,14 +29,28 @@ class Message:
         self.results = self._reading.results
         self.identity = parsed.identity
 
-    def without(self, withheld: Sequence[Span]) -> Copy:
+    def without(self, withheld: Sequence[Span], marks: Cuts | None = None) -> Copy:
         """The same bytes, unless something is withheld or some content cannot be published as it came."""
         named, entailed = what_goes(withheld, self._located_spans)
-        cuts: dict[Passage, list[Edit]] = {}
+        cuts: dict[Passage, list[Edit]] = {passage: [*edits] for passage, edits in (marks or {}).items()}
         for located in named | entailed:
             cuts.setdefault(located.passage, []).extend(located.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
-        return replace(copy, entailed=[located.span for located in entailed])
+        return replace(copy, entailed=[located.span for located in entailed], cuts=cuts)
+
+    @property
+    def value(self) -> bytes:
+        return self._value
+
+    @property
+    def passages(self) -> Sequence[Passage]:
+        return self._reading.passages
+
+    def passages_of(self, copy: Copy) -> Sequence[Passage]:
+        """The text of a copy of this message, as a subscriber's reader would find it."""
+        return (
+            parse_message(copy.value, plain_text=isinstance(self._parsed, PlainText)).read({}, True).passages
+        )
 
     @property
     def fields(self) -> dict[str, str]:

@@ -45,7 +45,14 @@ class CdaDocument:
             "/".join([self._root.local_name, *(each.name for each in self._own_id)]),
             patients=tuple(dict.fromkeys(each.patient for each in ids if each.patient)),
             patient_keys=tuple(each.name for each in ids),
+            replaces=self._replaced(),
         )
+
+    def _replaced(self) -> tuple[str, ...]:
+        related = _children([self._root], "relatedDocument")
+        replaced = [each for each in related if each.get("typeCode", self._decoded.text) == "RPLC"]
+        ids = self._ids_in(_children(replaced, "parentDocument"))
+        return tuple(f"{self._root.local_name}/{each.name}" for each in ids if each.is_whole)
 
     def placeholder(self) -> bytes:
         name = self._root.local_name

@@ -7,7 +7,7 @@ from typing import Any
 
 from chartsieve.domain.records import Identity, Outcome
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Span
+from chartsieve.domain.spans import FlaggedPlace, Span
 from chartsieve.models.job import Usage
 
 
@@ -27,6 +27,7 @@ class Scan:
     evidence: Sequence[Span | Result] = ()
     identity: Identity = field(default_factory=Identity)
     changes: Sequence[str] = ()  # The edits other than withheld spans, such as a dropped signature.
+    flagged: Sequence[FlaggedPlace] = ()
     usage: Usage = field(default_factory=Usage)
 
     @property

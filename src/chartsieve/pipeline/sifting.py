@@ -9,6 +9,7 @@ from chartsieve.domain.errors import Unreadable
 from chartsieve.domain.questions import Question
 from chartsieve.domain.records import Outcome
 from chartsieve.messages import Message
+from chartsieve.messages.flags import flag_marks, flagged_places
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.outcome import Scan
 
@@ -53,7 +54,11 @@ def _cut(value: bytes, message: Message, record: Record, defense: Defense) -> Sc
     spans, hold = defense.review(list(record.without(copy.entailed).spans), message.fields)
     if hold:
         return Scan(Outcome.HELD, reason=hold, spans=spans)
-    outcome = Outcome.CLEAN if copy.value == value else Outcome.SANITIZED
-    if outcome is Outcome.CLEAN and record.withheld:
+    if copy.value == value and record.withheld:
         raise Unreadable("withheld text could not be cut from the message")
-    return Scan(outcome, copy.value, spans=spans, changes=copy.changes)
+    if defense.marks_flags and (marks := flag_marks(message, spans)):
+        copy = message.without(record.withheld, marks)
+        copy = replace(copy, changes=[*copy.changes, "marked the flagged spans in the text"])
+    outcome = Outcome.CLEAN if copy.value == value else Outcome.SANITIZED
+    flagged = flagged_places(message, spans, copy)
+    return Scan(outcome, copy.value, spans=spans, changes=copy.changes, flagged=flagged)

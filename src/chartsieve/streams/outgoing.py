@@ -1,7 +1,10 @@
 """A message to publish, and the headers that we put on it."""
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 
+from chartsieve.domain.spans import FlaggedPlace
 from chartsieve.streams.intake import OUR_HEADERS, Headers, wire_size
 from chartsieve.streams.topics import Topics
 
@@ -23,6 +26,11 @@ class Outgoing:
 def our_headers(id: str, outcome: str, flags: int, **more: str) -> Headers:
     values = {"id": id, "outcome": outcome, "flags": flags, "format": FORMAT_VERSION, **more}
     return [(OUR_HEADERS + name, str(value).encode()) for name, value in values.items()]
+
+
+def flagged_header(flagged: Sequence[FlaggedPlace]) -> Headers:
+    places = [{**asdict(each.place), "flag": each.flag, "action": each.action} for each in flagged]
+    return [(f"{OUR_HEADERS}flagged", json.dumps(places, separators=(",", ":")).encode())] if places else []
 
 
 def audit_message(topics: Topics, id: str, event: bytes, headers: Headers) -> Outgoing:

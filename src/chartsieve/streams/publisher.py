@@ -1,8 +1,9 @@
 """Sends messages and waits until the broker has them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, KafkaTimeoutError
@@ -13,6 +14,14 @@ from chartsieve.streams.clients import BrokerError, connection, explain
 from chartsieve.streams.outgoing import Outgoing
 
 log = get_logger(__name__)
+
+# Subscribers wait behind the open transaction of a killed process until the broker gives it up.
+_TRANSACTION_SECONDS = 15
+
+
+class Batch(NamedTuple):
+    messages: Sequence[Outgoing]
+    source_partition: int
 
 
 class Publisher:
@@ -32,6 +41,23 @@ class Publisher:
             ]
             if messages := [message for message, _ in failed]:
                 await self._wait_to_retry(*failed[0])
+
+    async def publish_if(self, batches: Sequence[Batch], confirm: Callable[[], Awaitable[bool]]) -> bool:
+        """Gives the messages their offsets, and only then asks whether subscribers may read them.
+
+        The publisher needs a transactional id. Returns the answer.
+        """
+        try:
+            await self._producer.begin_transaction()
+            acks = [
+                await self._send(each, batch.source_partition) for batch in batches for each in batch.messages
+            ]
+            await asyncio.gather(*acks)
+            confirmed = await confirm()
+            await (self._producer.commit_transaction() if confirmed else self._producer.abort_transaction())
+        except KafkaError as error:
+            raise BrokerError(explain(error, self._settings)) from None
+        return confirmed
 
     async def _send(self, message: Outgoing, source_partition: int) -> asyncio.Future[object]:
         while True:
@@ -58,11 +84,15 @@ class Publisher:
 
 
 @asynccontextmanager
-async def open_publisher(settings: Settings, limits: Mapping[str, int]) -> AsyncIterator[Publisher]:
+async def open_publisher(
+    settings: Settings, limits: Mapping[str, int], transactional_id: str | None = None
+) -> AsyncIterator[Publisher]:
     # Faust's own producer is not idempotent, and its failures do not hold back a commit.
     producer = AIOKafkaProducer(
         **connection(settings),
         enable_idempotence=True,
+        transactional_id=transactional_id,
+        transaction_timeout_ms=_TRANSACTION_SECONDS * 1000,
         max_request_size=max(limits.values()),
         max_batch_size=min(256 * 1024, *limits.values()),
     )

@@ -76,6 +76,10 @@ class Passage:
     def in_source(self, cuts: Iterable[Edit]) -> Iterator[Edit]:
         """The cuts as edits to the source, which leave the markup between their characters alone."""
         for cut in cuts:
+            if cut.start == cut.end:  # It only inserts, before the first character that has a source.
+                at, _ = next(self.sources(cut.start, len(self.text)))
+                yield Edit(at, at, cut.text)
+                continue
             for index, (start, end) in enumerate(self.sources(cut.start, cut.end)):
                 yield Edit(start, end, "" if index else cut.text)
 

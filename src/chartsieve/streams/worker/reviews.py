@@ -22,12 +22,12 @@ from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
 from chartsieve.streams.intake import Incoming, foreign
+from chartsieve.streams.note_outputs import BARE_PLACEHOLDER
 from chartsieve.streams.originals import find_original
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
 from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
-from chartsieve.streams.worker.notes import BARE_PLACEHOLDER
 
 log = get_logger(__name__)
 
