@@ -36,7 +36,7 @@ DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 FINDINGS_ROOM = 6000  # This counts characters.
 Labeler = Literal["cascade", "model", "encoder"]
 Role = Literal["labeler", "screener", "checker", "decider"]
-_SECRETS = ("key", "old_keys", "model_api_key", "sasl_password", "fhir_token")
+_SECRETS = ("key", "old_keys", "model_api_key", "upstream_api_key", "sasl_password", "fhir_token")
 
 
 def _split_commas(value: object) -> object:
@@ -150,6 +150,13 @@ class Settings(BaseSettings):
     old_keys_file: FilePath | None = None
     heads_file: Path | None = None
     data_dir: Path = Field(default_factory=lambda: user_data_path("chartsieve"))
+    request_timeout: float = Field(60, gt=0)
+    request_memory: int = Field(128, ge=48)  # This counts MiB. The least leaves room for the largest body.
+    upstream_url: Url | None = None
+    upstream_api_key: SecretStr | None = None
+    upstream_api_key_file: FilePath | None = None
+    upstream_ca_file: FilePath | None = None
+    upstream_timeout: float = Field(600, gt=0)
     metrics_address: Address | None = None
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(_upper)] = "INFO"
 

@@ -22,6 +22,7 @@ ROLES = {
     ("POST", "/v1/decide"): {"client"},
     ("GET", "/openapi.json"): {*STAFF, "client"},
 }
+PROBES = ("/livez", "/readyz", "/metrics")
 FORMS = [path for method, path in ROLES if method == "POST" and not path.startswith("/v1")]
 
 
@@ -35,7 +36,7 @@ def test_every_route_is_listed():
         (method, route.path) for router in ROUTERS for route in router.routes for method in route.methods
     }
 
-    assert routes == {*ROLES, ("POST", "/sign-in")}
+    assert routes == {*ROLES, ("POST", "/sign-in"), *(("GET", path) for path in PROBES)}
 
 
 @pytest.mark.parametrize(("method", "path"), ROLES)

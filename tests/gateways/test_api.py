@@ -71,8 +71,10 @@ def test_nothing_is_answered_or_shown_that_cannot_be_audited(site, as_role):
         wait_until(lambda: "Serving on" in console.log, "the console")
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
             answer = http.post("/v1/scan", content=note(), headers=as_role("client"))
+            readiness = http.get("/readyz")
             page = http.get(f"/records/{id}", headers=as_role("reviewer")).text
         assert console.stop() == 0
 
     assert (answer.status_code, list(json.loads(answer.text))) == (503, ["error"])
+    assert (readiness.status_code, "the audit store cannot be used" in readiness.text) == (503, True)
     assert ("Not shown" in page, "Crackles" in page) == (True, False)

@@ -8,7 +8,7 @@ from kafka import KafkaConsumer, TopicPartition
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.rows import Standing
 from chartsieve.audit.verify import signed_after_all
-from chartsieve.audit.writer import current_heads
+from chartsieve.audit.writer import DIRECT_CHAIN, current_heads
 from chartsieve.events.encoding import read_event
 from chartsieve.settings import Settings
 from chartsieve.streams.access import committed_offsets, topic_identity
@@ -34,6 +34,12 @@ class Reconciliation:
     unarchived: int = 0
 
 
+def is_standalone(settings: Settings) -> bool:
+    """Whether every event came straight from a server without Kafka, so that no topic is to be reconciled."""
+    with open_archive(settings) as archive:
+        return current_heads(archive).chains.keys() == {DIRECT_CHAIN}
+
+
 def reconcile(settings: Settings, timeout: float = 10) -> Reconciliation:
     topics, found = Topics(settings), Reconciliation()
     topic = topic_identity(settings, topics.audit, timeout)
@@ -56,7 +62,8 @@ def reconcile(settings: Settings, timeout: float = 10) -> Reconciliation:
 
 def _note_unarchived(archive: Archive, consumer: KafkaConsumer, topic: str, name: str) -> int:
     heads = current_heads(archive)
-    if heads.chains and not any(chain.startswith(f"{topic}/") for chain in heads.chains):
+    archived = heads.chains.keys() - {DIRECT_CHAIN}
+    if archived and not any(chain.startswith(f"{topic}/") for chain in archived):
         raise BrokerError(f"this cluster's {name} is not the topic that was archived")
     archive.db.execute("CREATE TEMP TABLE also_audited (source, source_partition, source_offset)")
     starts = {

@@ -14,6 +14,8 @@ from chartsieve.events.schema import Event
 from chartsieve.settings import Settings
 from chartsieve.streams.intake import Incoming
 
+# The chain of the events that came by no topic. No topic's name has a space in it.
+DIRECT_CHAIN = "standalone server"
 _INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(Row._fields))})"
 _REFUSAL = "so nothing is added: run `chartsieve audit verify`"
 
@@ -37,6 +39,19 @@ class Writer:
             # A crash here leaves rows past the heads. Their links vouch for them.
             write_heads(archive.heads_file, heads, archive.keyring)
         return heads.events - before
+
+    def append_direct(self, events: Iterable[bytes]) -> None:
+        """Adds events that never were on the audit topic."""
+        archive = self.archive
+        with self._turn:
+            heads = current_heads(archive)
+            with archive.db:
+                for event in (read_event(written, archive.keyring) for written in events):
+                    assert event
+                    position = heads.next_position(DIRECT_CHAIN)
+                    row = row_for(heads.events + 1, DIRECT_CHAIN, position, event, self._standing(event))
+                    heads.advance(self._insert(row, heads))
+            write_heads(archive.heads_file, heads, archive.keyring)
 
     def _row(self, number: int, chain: str, record: Incoming) -> Row:
         event = read_event(record.value, self.archive.keyring)

@@ -16,7 +16,7 @@ from chartsieve.audit.archive import archive_file, open_archive
 from chartsieve.audit.archiver import catch_up, keep_archiving
 from chartsieve.audit.explain import counted
 from chartsieve.audit.export import summary, write_csv, write_fhir
-from chartsieve.audit.reconcile import reconcile
+from chartsieve.audit.reconcile import is_standalone, reconcile
 from chartsieve.audit.verify import Verification, verify_archive
 from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
 from chartsieve.cli.terminal.events import list_entries, show_message
@@ -85,7 +85,8 @@ def verify(
         stdout.print(
             f"ok    the archive is whole: {totals}, {found.redelivered:,} redelivered", style="green"
         )
-        _reconcile(settings, found, required=brokers is not None)
+        if brokers or not is_standalone(settings):
+            _reconcile(settings, found, required=brokers is not None)
     for problem in found.problems:
         stdout.print(f"fail  {printable(problem)}", style="red")
     for remark in found.remarks:

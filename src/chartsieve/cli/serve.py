@@ -9,10 +9,12 @@ from typer import Argument, Option, Typer
 from chartsieve.cli.options import Brokers, DataDir, ModelName, ModelUrls, PolicyName, TopicPrefix
 from chartsieve.cli.terminal.output import stderr, stdout
 from chartsieve.cli.terminal.signals import until_stopped
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import open_engine
-from chartsieve.gateways.tokens import Role, Tokens
+from chartsieve.gateways.tokens import Holder, Role, Tokens, UserText
 from chartsieve.logs import configure_logs
 from chartsieve.settings import load_settings
+from chartsieve.streams.topics import Topics
 
 DEFAULT_PORT = 8700
 
@@ -22,6 +24,9 @@ token_commands = Typer(no_args_is_help=True, help="Manage the tokens of the cons
 def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = DEFAULT_PORT,
+    standalone: Annotated[
+        bool, Option("--standalone", help="Run without Kafka, and audit straight into the archive.")
+    ] = False,
     cert: Annotated[Path | None, Option(exists=True, dir_okay=False, help="Serve HTTPS with this.")] = None,
     cert_key: Annotated[Path | None, Option(exists=True, dir_okay=False, help="Its private key.")] = None,
     brokers: Brokers = None,
@@ -31,7 +36,7 @@ def serve(
     model: ModelName = None,
     model_urls: ModelUrls = None,
 ) -> None:
-    """Serve the auditor's console and the HTTP API until stopped."""
+    """Serve the console, the HTTP API and the chat proxy until stopped."""
     from chartsieve.gateways.server import listen, run_console
 
     settings = load_settings(
@@ -55,7 +60,7 @@ def serve(
 
     async def run() -> None:
         async with open_engine(settings) as engine:
-            await run_console(engine, listener, cert, cert_key)
+            await run_console(engine, listener, cert, cert_key, standalone=standalone)
 
     asyncio.run(until_stopped(run()))
 
@@ -64,17 +69,45 @@ def serve(
 def add(
     name: Annotated[str, Argument(help="The person or system, as audit events will name them.")],
     role: Annotated[Role, Option(help="An auditor sees no note text, and a client only calls the API.")],
+    source: Annotated[
+        str | None, Option(metavar="TOPIC", help="Its requests get the trust and policy of this source.")
+    ] = None,
+    user_text: Annotated[
+        UserText,
+        Option(help="In a chat: pass the user's words, check them all, or guard the turns after the first."),
+    ] = UserText.PASS,
+    may_name_patient: Annotated[
+        bool, Option("--may-name-patient", help="It may have text checked against any patient's chart.")
+    ] = False,
+    topic_prefix: TopicPrefix = None,
     data_dir: DataDir = None,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    print(Tokens(load_settings(data_dir=data_dir).data_dir).add(name, role))
+    settings = load_settings(data_dir=data_dir, topic_prefix=topic_prefix)
+    if source is not None:
+        if (known := Topics(settings).source_named(source)) is None:
+            raise ChartsieveError(f"{source} is not a source: list it in SOURCES, here and for the server")
+        source = known.topic
+    tokens = Tokens(settings.data_dir)
+    print(tokens.add(name, role, source=source, user_text=user_text, may_name_patient=may_name_patient))
 
 
 @token_commands.command("list")
 def list_(data_dir: DataDir = None) -> None:
     """List who has a token."""
     for holder in Tokens(load_settings(data_dir=data_dir).data_dir).holders():
-        stdout.print(f"{holder.role:<10}{holder.name}")
+        stdout.print(f"{holder.role:<10}{holder.name}{_rights(holder)}")
+
+
+def _rights(holder: Holder) -> str:
+    rights = []
+    if holder.source:
+        rights.append(f"source {holder.source}")
+    if holder.user_text is not UserText.PASS:
+        rights.append(f"user text: {holder.user_text}")
+    if holder.may_name_patient:
+        rights.append("may name a patient")
+    return f"  ({', '.join(rights)})" if rights else ""
 
 
 @token_commands.command()

@@ -80,6 +80,11 @@ def locate(source: str, location: Location) -> tuple[int, int]:
     return start, end
 
 
+def item_sources(source: str) -> list[str]:
+    """The source of each item of a list."""
+    return [source[item.value_start : item.end] for item in _members(source, _skip_space(source, 0))]
+
+
 def patch_json(source: str, patch: Patch) -> str:
     return splice(source, _edits(source, _skip_space(source, 0), patch)) if patch else source
 

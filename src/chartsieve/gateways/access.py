@@ -1,4 +1,4 @@
-"""Lets a request in, or refuses it: tokens, roles, sign-ins, cross-site forms and sizes."""
+"""Lets a request in, or refuses it: tokens, roles, sign-ins and cross-site forms."""
 
 import secrets
 import time
@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from chartsieve.gateways.bodies import read_body
 from chartsieve.gateways.tokens import Holder, Role, Tokens
 
 COOKIE = "chartsieve"
@@ -72,19 +73,6 @@ Anyone = Annotated[Caller, Depends(Admit(*Role))]
 Staff = Annotated[Caller, Depends(Admit(Role.AUDITOR, Role.REVIEWER))]
 Reviewer = Annotated[Caller, Depends(Admit(Role.REVIEWER))]
 Client = Annotated[Caller, Depends(Admit(Role.CLIENT))]
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    too_large = HTTPException(413, f"The request is over the limit of {limit:,} bytes.")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
 
 
 async def read_form(request: Request, caller: Caller | None, limit: int = _LARGEST_FORM) -> dict[str, str]:

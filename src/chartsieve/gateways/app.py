@@ -1,6 +1,5 @@
 """The console and the API as one application."""
 
-from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from importlib.metadata import version
 
@@ -11,23 +10,20 @@ from starlette.exceptions import HTTPException
 
 from chartsieve.console import auditing, records, signing_in
 from chartsieve.console.page import page
-from chartsieve.console.rendering import CONTENT_POLICY
 from chartsieve.domain.errors import ChartsieveError
-from chartsieve.gateways import api
+from chartsieve.gateways import api, monitoring
 from chartsieve.gateways.access import SignIns
+from chartsieve.gateways.bodies import BodyMemory
+from chartsieve.gateways.exchange import Exchange
+from chartsieve.gateways.readiness import Readiness
 from chartsieve.gateways.service import Service
 from chartsieve.gateways.tokens import Tokens
 from chartsieve.logs import describe, get_logger
+from chartsieve.text.limits import MIB
 
 log = get_logger(__name__)
 
-ROUTERS = (api.router, auditing.router, records.router, signing_in.router)
-_HEADERS = {
-    "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
+ROUTERS = (api.router, monitoring.router, auditing.router, records.router, signing_in.router)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -35,24 +31,17 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="chartsieve", version=version("chartsieve"), openapi_url=None)
     app.state.service = service
     app.state.sign_ins = SignIns(Tokens(service.settings.data_dir))
+    app.state.body_memory = BodyMemory(service.settings.request_memory * MIB)
+    app.state.readiness = Readiness(service.channel, {"the audit store": service.audit_publisher.check})
     for router in ROUTERS:
         app.include_router(router)
-    app.middleware("http")(_guarded)
+    app.add_middleware(Exchange, refuse=_refuse)
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     return app
 
 
-async def _guarded(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
-    try:
-        response = await call(request)
-    except Exception as error:
-        response = _refuse(request, error)
-    response.headers.update(_HEADERS)
-    return response
-
-
-def _refuse(request: Request, error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
     status, words, headers = 500, "An internal error stopped this request. The log says where.", None
     if isinstance(error, HTTPException):
         status, words, headers = error.status_code, error.detail, error.headers

@@ -4,19 +4,23 @@ import asyncio
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, contextmanager, nullcontext, suppress
+from importlib import import_module
 from pathlib import Path
 
 import uvicorn
+from fastapi import FastAPI
 
 from chartsieve.audit.archiver import keep_archiving
 from chartsieve.audit.chain_watch import ChainWatch
+from chartsieve.audit.direct import DirectArchive
 from chartsieve.audit.heads import Tampered
 from chartsieve.audit.writer import open_writer
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.gateways.app import create_app
-from chartsieve.gateways.service import Service
+from chartsieve.gateways.connections import MOST_CONNECTIONS, impatient_protocol
+from chartsieve.gateways.service import AuditStore, Service
 from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.audit_publisher import AuditPublisher
@@ -30,10 +34,14 @@ class _Server(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ChartsieveError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    # Otherwise a reply's body, and each chunk of a stream, can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 async def run_console(
@@ -41,28 +49,55 @@ async def run_console(
     listener: socket.socket,
     cert: Path | None = None,
     key: Path | None = None,
+    *,
+    standalone: bool = False,
 ) -> None:
     """Ends when it is cancelled."""
     settings = engine.settings
-    async with AuditPublisher(settings) as audit_publisher:
-        app = create_app(Service(engine.channel(), audit_publisher, ChainWatch(settings)))
-        # An access log would hold the patients that were searched for.
-        config = uvicorn.Config(
-            app, log_config=None, access_log=False, server_header=False, lifespan="off",
-            timeout_graceful_shutdown=5, ssl_certfile=cert, ssl_keyfile=key,
-        )  # fmt: skip
+    # Opening the archive creates it, so that the console has one to show before the first event.
+    with suppress(Tampered), open_writer(settings):
+        pass
+    # It is slow to import, which the first request should not wait for.
+    import_module("chartsieve.events.resources")
+    async with AsyncExitStack() as stack:
+        store: AuditStore
+        if standalone:
+            store = await stack.enter_async_context(DirectArchive(settings))
+        else:
+            store = await stack.enter_async_context(AuditPublisher(settings))
+            stack.enter_context(_archiving(settings))
+        app = create_app(Service(engine.channel(), store, ChainWatch(settings), standalone))
+        # Beside Kafka the server may be only a console, which needs no model.
+        if standalone:
+            stack.callback(asyncio.create_task(app.state.readiness.warm_up()).cancel)
+        server = _Server(_config(app, settings, cert, key))
+        serve = asyncio.create_task(server.serve([listener]))
         try:
-            config.load()
-        except OSError:
-            raise ChartsieveError("--cert and --cert-key must be a PEM certificate and its key") from None
-        server = _Server(config)
-        with _archiving(settings):
-            serve = asyncio.create_task(server.serve([listener]))
-            try:
-                await asyncio.shield(serve)
-            finally:
-                server.should_exit = True
-                await serve
+            await asyncio.shield(serve)
+        finally:
+            server.should_exit = True
+            await serve
+
+
+def _config(app: FastAPI, settings: Settings, cert: Path | None, key: Path | None) -> uvicorn.Config:
+    config = uvicorn.Config(
+        app,
+        http=impatient_protocol(settings.request_timeout),
+        ws="none",
+        lifespan="off",
+        limit_concurrency=MOST_CONNECTIONS,
+        timeout_graceful_shutdown=5,
+        log_config=None,
+        access_log=False,  # An access log would hold the patients that were searched for.
+        server_header=False,
+        ssl_certfile=cert,
+        ssl_keyfile=key,
+    )
+    try:
+        config.load()
+    except OSError:
+        raise ChartsieveError("--cert and --cert-key must be a PEM certificate and its key") from None
+    return config
 
 
 @contextmanager
@@ -75,9 +110,6 @@ def _archiving(settings: Settings) -> Iterator[None]:
                 log.error("archiving stopped", **describe(error))
                 stop.wait(30)
 
-    # Opening the archive creates it, so that the console has one to show even with no broker.
-    with suppress(Tampered), open_writer(settings):
-        pass
     stop = threading.Event()
     thread = threading.Thread(target=archive, daemon=True)
     thread.start()

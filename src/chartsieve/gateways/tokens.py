@@ -23,10 +23,21 @@ class Role(StrEnum):
     CLIENT = "client"
 
 
+class UserText(StrEnum):
+    """What the proxy checks of the user's messages, besides the records in them."""
+
+    PASS = "pass"
+    CHECK = "check"
+    FOLLOWUP = "followup"
+
+
 class Holder(BaseModel, frozen=True):
     name: str
     role: Role
     sha256: str
+    source: str | None = None  # The topic whose trust and policy its requests get.
+    user_text: UserText = UserText.PASS
+    may_name_patient: bool = False
 
 
 class _File(BaseModel):
@@ -52,12 +63,30 @@ class Tokens:
         digest = _hash(token)
         return next((holder for holder in self.holders() if holder.sha256 == digest), None)
 
-    def add(self, name: str, role: Role) -> str:
+    def add(
+        self,
+        name: str,
+        role: Role,
+        *,
+        source: str | None = None,
+        user_text: UserText = UserText.PASS,
+        may_name_patient: bool = False,
+    ) -> str:
+        if role is not Role.CLIENT and (source or may_name_patient or user_text is not UserText.PASS):
+            raise ChartsieveError("--source, --user-text and --may-name-patient are only for the role client")
         token = f"cs_{secrets.token_urlsafe(32)}"
+        holder = Holder(
+            name=checked_name(name),
+            role=role,
+            sha256=_hash(token),
+            source=source,
+            user_text=user_text,
+            may_name_patient=may_name_patient,
+        )
         with self._editing() as holders:
-            if any(holder.name == name for holder in holders):
+            if any(other.name == name for other in holders):
                 raise ChartsieveError(f"{name} already has a token: revoke it first")
-            holders.append(Holder(name=checked_name(name), role=role, sha256=_hash(token)))
+            holders.append(holder)
         return token
 
     def revoke(self, name: str) -> None:

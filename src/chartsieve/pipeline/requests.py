@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from chartsieve.deciders.single import MOST_OPTIONS
 from chartsieve.defense.guards.referee import plain
@@ -25,7 +25,20 @@ _NEEDS = {"answer": (), "verify": ("decision",), "followup": ("decision", "turns
 
 class Turn(BaseModel, strict=True):
     role: Text  # A sender can write any role, so none is trusted.
-    text: str
+    text: str = Field(description="It may be given as `content` instead, as in a chat message.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_content_for_text(cls, turn: Any) -> Any:
+        if not isinstance(turn, dict) or "text" in turn or "content" not in turn:
+            return turn
+        content = turn["content"]
+        if isinstance(content, list):
+            if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
+                raise ValueError("only the text parts of `content` can be checked")
+            content = "\n".join(part["text"] for part in content)
+        # An assistant's turn that only calls a tool has no content.
+        return turn | {"text": "" if content is None else content}
 
 
 class _Vote(BaseModel, strict=True):

@@ -31,6 +31,9 @@ class AuditPublisher(AsyncExitStack):
         except TimeoutError:
             raise BrokerError("Kafka did not take the audit event in time") from None
 
+    async def check(self) -> None:
+        await asyncio.to_thread(require_topics, self._settings, [self._topics.audit], timeout=2)
+
     async def _connected(self) -> Publisher:
         async with self._connecting:
             if self._publisher is None:

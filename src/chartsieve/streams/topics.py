@@ -50,6 +50,10 @@ class Topics:
         """Our own topics may be named without the prefix."""
         return self._prefix + name if self._prefix + name in self.all else name
 
+    def source_named(self, name: str) -> Source | None:
+        sources = {source.topic: source for source in (*self.sources, *self.request_sources)}
+        return sources.get(name) or sources.get(self.named(name))
+
 
 def create_topics(settings: Settings, partitions: int = 6, replication: int | None = None) -> list[str]:
     """Creates those that are missing and returns their names. Existing topics are left as they are."""
