@@ -11,3 +11,7 @@ class Malformed(ChartsieveError):
 
 class Unreadable(ChartsieveError):
     """The message is sound but its text cannot be read or safely rewritten: its outcome is `held`."""
+
+
+class ChartDown(ChartsieveError):
+    """The chart's store does not answer. The record is not at fault, so it can be tried again."""

@@ -22,6 +22,8 @@ class Standing(StrEnum):
     CURRENT = "current"
     ENDED = "ended"  # A drug was stopped, or a condition or an allergy has resolved.
     DENIED = "denied"  # The record says that it is not so, as in a refuted diagnosis or "no known allergies".
+    # A dose was given or dispensed, which says neither that the drug goes on nor that it stopped.
+    GIVEN = "given"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

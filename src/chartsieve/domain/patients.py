@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # No message can spell this authority, because the readers pass on no brackets.
 _NOBODY = "(nobody)"
@@ -19,6 +19,10 @@ class PatientId:
 
     authority: str
     value: str
+    # The message named no authority for the number, so its sender's name stands in.
+    is_authority_assumed: bool = field(default=False, compare=False, repr=False)
+    # A Bundle may call its patient by a UUID that means nothing elsewhere. This is that patient's own number.
+    number: "PatientId | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
     def nobody(cls) -> "PatientId":

@@ -103,7 +103,7 @@ class Span:
     score: float | None = None  # This is the checker's probability of "supported".
     action: Action = Action.WITHHOLD
     flag: Flag | None = None
-    moment: str = ""  # The note's date is given only if there are results to compare the span with.
+    moment: str = ""  # This is the date of the note, written as in FHIR.
     # Each of these clauses could be cut out alone.
     clauses: tuple["Span", ...] = field(default=(), compare=False)
     # The findings that the checker saw, when the record had too many to show it all of them.

@@ -34,10 +34,8 @@ class ResourceReading:
         self._check_something_was_read()
 
     def moments(self) -> dict[str, str]:
-        """The date of each resource, by its path. Dates are needed only to compare text with results."""
-        return (
-            {address.path: moment_of(address) for address in self._survey.resources} if self.results else {}
-        )
+        """The date of each resource, by its path."""
+        return {address.path: moment_of(address.resource.data) for address in self._survey.resources}
 
     def passages(self) -> Iterator[Passage]:
         yield from self._survey.passages()

@@ -1,11 +1,15 @@
 """Words an Observation as a finding. A Condition or an order is a conclusion, and is never evidence."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from chartsieve.documents.json_source import Number
+from chartsieve.domain.facts import Fact
 from chartsieve.domain.results import Measurement, Result
 from chartsieve.fhir.survey import Address
+from chartsieve.fhir.types import Json
+from chartsieve.text import fact_wording
 from chartsieve.text.lookalikes import fold
 
 _NOT_A_RESULT = ("entered-in-error", "cancelled", "registered")
@@ -16,18 +20,13 @@ _MOMENTS = ("effectiveDateTime", "effectiveInstant", "issued")
 
 def results_in(address: Address) -> Iterator[Result]:
     data = address.resource.data
-    if address.resource.type != "Observation" or data.get("status") in _NOT_A_RESULT:
+    if address.resource.type != "Observation":
         return
-    # A modifier changes what the resource means, in a way that only its author knows.
-    if "modifierExtension" in data:
-        return
-    components = data.get("component")
-    parts = [("component", index) for index in range(len(components))] if isinstance(components, list) else []
-    for part in [(), *parts]:
+    for part in _parts(data):
         quotes: list[str] = []
         observation = _Node(data, address.path, quotes)
         if text := _worded(observation.at(*part)):
-            moment = observation.first(*_MOMENTS) or observation.at("effectivePeriod").first("start")
+            moment = _measured_at(observation)
             text += f" on {moment[:16].replace('T', ' at ')}" if moment else ""
             measurement = _measurement(_Node(data, address.path, []).at(*part), moment)
             yield Result(
@@ -35,9 +34,35 @@ def results_in(address: Address) -> Iterator[Result]:
             )
 
 
-def moment_of(address: Address) -> str:
+def result_facts(data: Json) -> Iterator[Fact]:
+    """One for the Observation's own value, and one for each component."""
+    observation = _Node(data, "", [])
+    moment = _measured_at(observation)
+    for part in _parts(data):
+        node = observation.at(*part)
+        if text := _worded(node):
+            fact = fact_wording.result(text, _test_names(node), _measurement(node, moment))
+            yield replace(fact, moment=moment)
+
+
+def _parts(data: Json) -> list[tuple[str | int, ...]]:
+    """Where in an Observation a value may stand."""
+    # A modifier changes what the resource means, in a way that only its author knows.
+    if data.get("status") in _NOT_A_RESULT or "modifierExtension" in data:
+        return []
+    components = data.get("component")
+    count = len(components) if isinstance(components, list) else 0
+    return [(), *(("component", index) for index in range(count))]
+
+
+def _measured_at(observation: "_Node") -> str:
+    taken = observation.first("effectiveDateTime", "effectiveInstant")
+    return taken or observation.at("effectivePeriod").first("start") or observation.first("issued")
+
+
+def moment_of(data: Json) -> str:
     """When what a resource tells of took place, or else when it was written."""
-    node = _Node(address.resource.data, address.path, [])
+    node = _Node(data, "", [])
     periods = (node.at("context", "period"), node.at("period"), node.at("effectivePeriod"))
     return next(filter(None, (period.first("start") for period in periods)), "") or node.first(
         *_MOMENTS, "date", "sent"
@@ -87,13 +112,16 @@ class _Node:
 
 
 def _measurement(node: _Node, moment: str) -> Measurement | None:
-    quantity, code = node.at("valueQuantity"), node.at("code")
+    quantity = node.at("valueQuantity")
     if not isinstance(quantity.at("value").value, Number) or quantity.first("comparator"):
         return None
+    return Measurement(_test_names(node), quantity.first("value"), quantity.first("unit", "code"), moment)
+
+
+def _test_names(node: _Node) -> tuple[str, ...]:
+    code = node.at("code")
     names = (code.first("text"), *(code.at("coding", at).first("display") for at in range(_MOST_CODINGS)))
-    return Measurement(
-        tuple(filter(None, names)), quantity.first("value"), quantity.first("unit", "code"), moment
-    )
+    return tuple(filter(None, names))
 
 
 def _worded(node: _Node) -> str:

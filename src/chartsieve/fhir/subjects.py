@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -48,7 +49,7 @@ class Subjects:
         subjects, container = subjects_of(resource), resource.container
         if not any(subjects):
             return self.patient_of(container) if container else None
-        named = {self._named_by(subject, resource) for subject in subjects}
+        named = {self.named_by(subject, resource) for subject in subjects}
         if len(named) == 1 and (patient := named.pop()):
             return patient
         if container and subjects == subjects_of(container):
@@ -56,7 +57,11 @@ class Subjects:
         # Two people can have one name, so a display alone never joins two resources.
         return self._nobodies[resource]
 
-    def _named_by(self, subject: Json, origin: Resource) -> PatientId | None:
+    def numbers_of(self, patient: Resource) -> Iterator[PatientId]:
+        """The numbers that a Patient resource lists as its own, with medical record numbers first."""
+        return (self._numbered(*identifier) for identifier in _own_identifiers(patient))
+
+    def named_by(self, subject: Json, origin: Resource) -> PatientId | None:
         if reference := without_version(string(subject, "reference")):
             return self._by_reference(reference, origin)
         identifier = child(subject, "identifier")
@@ -76,10 +81,12 @@ class Subjects:
         if conditional := _CONDITIONAL.fullmatch(reference):
             system, _, value = unquote(conditional["token"]).rpartition("|")
             return self._by_identifier(_Identifier(system, value), origin) if value else None
-        server = server_of(reference) or self._server(origin)
+        server = server_of(reference) or self.server_of(origin)
         # Another server's Patient/1 may be in the Bundle too, and a relative reference does not lead to it.
         candidates = self._directory.candidates(reference, origin)
-        targets = [each for each in candidates if reference == each.url or server in ("", self._server(each))]
+        targets = [
+            each for each in candidates if reference == each.url or server in ("", self.server_of(each))
+        ]
         patients = {self._id_of(target) for target in targets}
         if len(patients) == 1:
             return patients.pop()
@@ -90,16 +97,20 @@ class Subjects:
         patients = {self._id_of(holder) for holder in self._holders.get(identifier, ())}
         if len(patients) == 1:
             return patients.pop()
-        return self._numbered(identifier.system or self._server(origin), identifier.value)
+        return self._numbered(identifier.system or self.server_of(origin), identifier.value)
 
     def _id_of(self, target: Resource) -> PatientId:
         """The id of a resource that is in the message."""
         if not target.container:
             namesakes = self._directory.candidates(target.relative, target)
             if "id" in target.data and all(each.url == target.url for each in namesakes):
-                return self._at(target.relative, self._server(target))
+                return self._at(target.relative, self.server_of(target))
             if target.url:
-                return self._at(without_version(target.url), target.server)
+                patient = self._at(without_version(target.url), target.server)
+                is_temporary = target.type == "Patient" and target.url.startswith("urn:")
+                return (
+                    replace(patient, number=next(self.numbers_of(target), None)) if is_temporary else patient
+                )
         if target.type == "Patient" and (identifier := next(_own_identifiers(target), None)):
             holders = self._holders.get(identifier, ())
             if target.container and len(holders) == 1:
@@ -121,7 +132,7 @@ class Subjects:
             return PatientId(authority_named(system), value)
         return self._nobodies[_Identifier(system, value)]
 
-    def _server(self, resource: Resource) -> str:
+    def server_of(self, resource: Resource) -> str:
         return resource.server or self._only_server
 
 

@@ -1,6 +1,6 @@
 """Reads who a PID segment is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chartsieve.domain.patients import PatientId
 from chartsieve.hl7.syntax import Range, Segment, Syntax
@@ -10,6 +10,7 @@ from chartsieve.text.inert import is_identifier, is_inert
 _NULL = '""'
 # PID-3 lists the patient's numbers. Before version 2.4, senders could use PID-2 or PID-4 instead.
 ID_FIELDS = (3, 2, 4)
+_PRIOR_ID_FIELDS = (1, 4, 2)  # These are the same three fields in MRG.
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,18 @@ class _Number:
 def patient_ids(syntax: Syntax, header: Segment, pid: Segment) -> list[PatientId]:
     """The patient's own numbers, with the one that stands for the patient first."""
     sender = _authority(syntax, syntax.components(header.field(4)))
-    for field in ID_FIELDS:
-        repetitions = syntax.repetitions(pid.field(field))
+    return _own_numbers(syntax, [pid.field(number) for number in ID_FIELDS], sender)
+
+
+def prior_ids(syntax: Syntax, mrg: Segment, survivor: PatientId) -> list[PatientId]:
+    """The numbers that a merge retires. One that names no authority has that of the surviving number."""
+    ids = _own_numbers(syntax, [mrg.field(number) for number in _PRIOR_ID_FIELDS], "")
+    return [replace(survivor, value=each.value) if each.is_authority_assumed else each for each in ids]
+
+
+def _own_numbers(syntax: Syntax, fields: list[Range], sender: str) -> list[PatientId]:
+    for field in fields:
+        repetitions = syntax.repetitions(field)
         numbers = [number for each in repetitions if (number := _number(syntax, each, sender))]
         # A sentence can be dealt out over the repetitions, a word to each.
         if numbers and is_inert("-".join(number.patient.value for number in numbers)):
@@ -39,12 +50,10 @@ def _number(syntax: Syntax, repetition: Range, sender: str) -> _Number | None:
     number = _value(syntax, next(syntax.leaves(value)))
     if not is_identifier(number.replace("+", "-")):
         return None
-    authority = (
-        _authority(syntax, list(syntax.leaves(assigner)))
-        or _authority(syntax, list(syntax.leaves(facility)))
-        or sender
+    named = _authority(syntax, list(syntax.leaves(assigner))) or _authority(
+        syntax, list(syntax.leaves(facility))
     )
-    return _Number(PatientId(authority, number), syntax.code(kind))
+    return _Number(PatientId(named or sender, number, is_authority_assumed=not named), syntax.code(kind))
 
 
 def _authority(syntax: Syntax, parts: list[Range]) -> str:

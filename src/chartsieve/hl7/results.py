@@ -2,40 +2,38 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from chartsieve.domain.facts import Fact
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Measurement, Result
+from chartsieve.hl7.fields import Fields
 from chartsieve.hl7.syntax import Segment, Syntax
-from chartsieve.text.lookalikes import fold
+from chartsieve.text import fact_wording
 
-_DAY = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _NUMBER = re.compile(r"-?\d{1,12}(?:\.\d{1,12})?", re.ASCII)
 _CODED = ("CE", "CWE", "CNE")
-_NOT_A_RESULT = ("D", "W", "X")  # OBX-11: deleted, wrong, or not obtained
+NOT_A_RESULT = ("D", "W", "X")  # OBX-11: deleted, wrong, or not obtained
 
 
 def results_in(syntax: Syntax, segment: Segment, patient: PatientId | None) -> Iterator[Result]:
-    def components(number: int) -> list[str]:
-        first = syntax.repetitions(segment.field(number))[0]
-        return [syntax.decoded(component).strip() for component in syntax.components(first)]
+    if segment.name == "OBX" and (fact := result_fact(Fields(syntax, segment))):
+        yield Result(fact.text, patient, path=segment.path, measurement=fact.measurement)
 
-    def named(number: int) -> str:
-        code, name, *_ = (*components(number), "")
-        return name or code
 
-    if segment.name != "OBX" or named(11) in _NOT_A_RESULT:
-        return
-    value_type = named(2)
-    value = ""
+def result_fact(obx: Fields, collected: str = "") -> Fact | None:
+    """`collected` is the time in the order, which stands for that of a result that gives none."""
+    value_type, value = obx.named(2), ""
     if value_type in _CODED:
-        value = named(5)
+        value = obx.named(5)
     elif value_type in ("NM", "SN", "ST"):
-        value = "".join(components(5))
-    if value and named(3):
-        remarks = ", ".join(filter(None, [named(8), named(7) and f"reference {named(7)}"]))
-        text = f"{named(3)}: {value} {components(6)[0]} {remarks and f'({remarks})'}"
-        moment = "-".join(day.groups()) if (day := _DAY.match(named(14))) else ""
-        measurement = (
-            Measurement((named(3),), value, components(6)[0], moment) if _NUMBER.fullmatch(value) else None
-        )
-        yield Result(" ".join(fold(text).split()), patient, path=segment.path, measurement=measurement)
+        value = "".join(obx.components(5))
+    if not (value and obx.named(3)) or obx.code(11) in NOT_A_RESULT:
+        return None
+    remarks = ", ".join(filter(None, [obx.named(8), obx.named(7) and f"reference {obx.named(7)}"]))
+    text = f"{obx.named(3)}: {value} {obx.value(6)} {remarks and f'({remarks})'}"
+    names, moment, number = obx.names(3), obx.moment(14) or collected, value.removeprefix("=")
+    measurement = (
+        Measurement(tuple(names), number, obx.value(6), moment) if _NUMBER.fullmatch(number) else None
+    )
+    return replace(fact_wording.result(text, names, measurement), moment=moment)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from chartsieve.documents.content import read_content
 from chartsieve.domain.errors import Unreadable
 from chartsieve.domain.records import Identity
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
 
@@ -56,6 +57,9 @@ class BareFile:
     value: bytes = field(repr=False)
     media_type: str
     identity = Identity()
+
+    def statements(self) -> Statements:
+        return Statements.of_bare_note()
 
     def placeholder(self) -> bytes:
         return HELD_MARKER.encode()

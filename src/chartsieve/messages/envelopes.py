@@ -8,11 +8,13 @@ from typing import Any
 from chartsieve.documents.json_source import Location, locate, patch_json
 from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.domain.records import Identity
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory, named_resource
 from chartsieve.fhir.reading import ResourceReading
+from chartsieve.fhir.statements import deletion_of
 from chartsieve.fhir.survey import Survey
-from chartsieve.fhir.types import Json
+from chartsieve.fhir.types import Json, string
 from chartsieve.messages.format import Copy, Parsed, Reading
 from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.charsets import Decoded
@@ -38,6 +40,9 @@ class RegistryFramed:
     @property
     def identity(self) -> Identity:
         return self.inner.identity
+
+    def statements(self) -> Statements:
+        return self.inner.statements()
 
     def placeholder(self) -> bytes:
         return self.frame + self.inner.placeholder()
@@ -81,6 +86,15 @@ class JsonEnvelope:
             self._inner.identity if self._inner else Identity(named_resource(self._holder.get("payloadId")))
         )
 
+    def statements(self) -> Statements:
+        if self._holder.get("operationType") == "DELETE":
+            # HAPI may send the record's last version along, which must not be taken for news.
+            deleted = self._holder.get("payloadId") or self.identity.resource
+            version = string(self._holder, "payloadVersion") or None
+            return Statements(retractions=tuple(deletion_of(deleted, version)))
+        prefix = "".join(f"/{step}" for step in self._location)
+        return self._inner.statements().below(prefix) if self._inner else Statements()
+
     def placeholder(self) -> bytes:
         holder = _routing(self._holder)
         if self._inner:
@@ -100,7 +114,8 @@ class JsonEnvelope:
         for passage in inner.passages:
             passage.path = prefix + passage.path
         results = [
-            replace(each, quotes=tuple(prefix + path for path in each.quotes)) for each in inner.results
+            replace(each, path=prefix + each.path, quotes=tuple(prefix + path for path in each.quotes))
+            for each in inner.results
         ]
 
         def write(cuts: Cuts) -> Copy | None:
@@ -115,7 +130,8 @@ class JsonEnvelope:
                 self._decoded.encode(patch_json(text, patch)), [*(copy.changes if copy else ()), *changes]
             )
 
-        return Reading([*inner.passages, *outer.passages()], write, results)
+        moments = {prefix + path: moment for path, moment in inner.moments.items()}
+        return Reading([*inner.passages, *outer.passages()], write, results, moments)
 
     def _unwrapped(self) -> bytes:
         if not isinstance(self._payload, str):

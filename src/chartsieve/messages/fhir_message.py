@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Protocol
 
 from chartsieve.documents.json_source import Patch, patch_json
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.fhir.directory import Directory
 from chartsieve.fhir.identity import identity_of
 from chartsieve.fhir.placeholder import placeholder_of
 from chartsieve.fhir.reading import ResourceReading, links_in
+from chartsieve.fhir.statements import statements_in
 from chartsieve.fhir.survey import Survey
 from chartsieve.fhir.types import Json
 from chartsieve.messages.format import Copy, Reading
@@ -56,6 +58,9 @@ class FhirMessage:
     @cached_property
     def _survey(self) -> Survey:
         return Survey.of(self._directory)
+
+    def statements(self) -> Statements:
+        return statements_in(self._directory)
 
     def placeholder(self) -> bytes:
         return self._decoded.encode(self.syntax.render(placeholder_of(self.syntax.root, self.identity)))

@@ -8,6 +8,7 @@ from chartsieve.documents.document import Content
 from chartsieve.domain.records import Identity
 from chartsieve.domain.results import Result
 from chartsieve.domain.spans import Span
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.text.passage import Cuts, Passage
 
@@ -43,6 +44,9 @@ class Reading:
 class Parsed(Protocol):
     @property
     def identity(self) -> Identity: ...
+
+    def statements(self) -> Statements:
+        """Its structured facts and what it corrects, which are known even if its text cannot be read."""
 
     def placeholder(self) -> bytes:
         """A message of the same format with the same identity and no text."""

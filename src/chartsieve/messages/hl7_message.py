@@ -8,9 +8,11 @@ from chartsieve.documents.document import Content
 from chartsieve.domain.errors import Malformed
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Identity, RecordVersion
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.hl7.patients import ID_FIELDS, patient_ids
 from chartsieve.hl7.reader import FieldReader
+from chartsieve.hl7.statements import statements_in
 from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.charsets import decode
@@ -47,6 +49,9 @@ class Hl7Message:
     def _replaced(self) -> tuple[str, ...]:
         parents = (self._plain(segment, 13)[0] for segment in self._segments if segment.name == "TXA")
         return tuple(f"TXA|{number}" for number in parents if number)
+
+    def statements(self) -> Statements:
+        return statements_in(self._syntax, self._segments)
 
     def placeholder(self) -> bytes:
         lines = [self._identifying(segment) for segment in self._segments if segment.name in _IDENTIFYING]

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from chartsieve.domain.facts import Fact
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.spans import Form, Place, Span
 from chartsieve.fhir.attachments import Fetched
@@ -25,6 +26,10 @@ class Message:
         located_spans = (located for passage in self._reading.passages for located in locate_spans(passage))
         self._located_spans = list(islice(located_spans, limits.SPANS + 1))
         limits.check(len(self._located_spans), limits.SPANS, "spans")
+        self.statements = statements = parsed.statements()
+        self.facts: Sequence[Fact] = statements.facts
+        dated = {path: entry.moment for entry in statements.entries for path in entry.paths if entry.moment}
+        self._moments = {**self._reading.moments, **dated}
         self.spans: Sequence[Span] = [self._dated(located.span) for located in self._located_spans]
         self.results = self._reading.results
         self.identity = parsed.identity
@@ -68,7 +73,7 @@ class Message:
         return located_spans
 
     def _dated(self, span: Span) -> Span:
-        path, moments = span.path, self._reading.moments
+        path, moments = span.path, self._moments
         while moments and path and path not in moments:
             path = path.rpartition("/")[0]
         return replace(span, moment=moments[path]) if moments.get(path) else span

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from chartsieve.domain.errors import Unreadable
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import Parsed, Reading
 from chartsieve.text.charsets import unicode_form
@@ -14,6 +15,10 @@ class Undecoded:
     def __init__(self, outline: Parsed, reason: str) -> None:
         self.outline, self._reason = outline, reason
         self.identity = outline.identity
+
+    def statements(self) -> Statements:
+        """An allergy or a cancellation must not be lost over one stray byte in a name."""
+        return self.outline.statements()
 
     def placeholder(self) -> bytes:
         return self.outline.placeholder()

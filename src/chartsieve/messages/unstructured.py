@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from chartsieve.documents.cda import read_cda
+from chartsieve.documents.cda_nodes import Node
+from chartsieve.documents.cda_statements import statements_in
 from chartsieve.documents.content import read_content, read_plain
 from chartsieve.documents.document import Content
 from chartsieve.documents.markup import Element
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Identity
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.attachments import Fetched
 from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.authorities import authority_named
@@ -24,6 +27,9 @@ class PlainText:
 
     def __init__(self, decoded: Decoded) -> None:
         self._decoded, self.text = decoded, decoded.text
+
+    def statements(self) -> Statements:
+        return Statements.of_bare_note()
 
     def placeholder(self) -> bytes:
         return self._decoded.encode(HELD_MARKER)
@@ -53,6 +59,10 @@ class CdaDocument:
         replaced = [each for each in related if each.get("typeCode", self._decoded.text) == "RPLC"]
         ids = self._ids_in(_children(replaced, "parentDocument"))
         return tuple(f"{self._root.local_name}/{each.name}" for each in ids if each.is_whole)
+
+    def statements(self) -> Statements:
+        numbers = [each for each in self.identity.patients if each.authority != _SOCIAL_SECURITY]
+        return statements_in(Node.of(self._root, self._decoded.text), self._patient(), numbers)
 
     def placeholder(self) -> bytes:
         name = self._root.local_name

@@ -1,0 +1,164 @@
+"""What each resource in a FHIR message would change in the chart."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from chartsieve.domain.facts import Fact
+from chartsieve.domain.statements import Cause, Entry, Link, RecordName, Retraction, Revision, Statements
+from chartsieve.fhir.directory import Directory, Resource, named_resource, server_of
+from chartsieve.fhir.facts import STATING, codes_of, facts_in
+from chartsieve.fhir.results import moment_of
+from chartsieve.fhir.subjects import Subjects
+from chartsieve.fhir.types import Json, child, objects, string
+
+_NOTES = ("DocumentReference", "DiagnosticReport", "Composition", "Communication", "ClinicalImpression")
+_VOID = ("entered-in-error", "cancelled", "superseded", "not-done", "deprecated")
+_PRELIMINARY = ("preliminary", "partial", "registered", "preparation")
+# A link of the type seealso may lead to a relative, and does not say that either record stands for the other.
+_MERGES = ("replaced-by", "replaces", "refer")
+
+
+def statements_in(directory: Directory) -> Statements:
+    reader = _Reader(directory)
+    entries: list[Entry] = []
+    retractions: list[Retraction] = []
+    for resource in directory.at.values():
+        if resource.container:
+            continue
+        if resource.type == "Bundle":
+            retractions += reader.deletions(resource)
+        elif resource.type in (*STATING, *_NOTES, "Patient"):
+            entries.append(entry := reader.entry(resource))
+            if not (entry.is_preliminary or _is_void(resource)):
+                retractions += reader.replacements(resource, entry)
+    return Statements(tuple(entries), tuple(retractions))
+
+
+def deletion_of(reference: object, version: str | None = None, server: str = "") -> list[Retraction]:
+    """Of the record that a URL or a relative reference names, if it names one."""
+    name = named_resource(reference)
+    if not (name and isinstance(reference, str)):
+        return []
+    return [Retraction(RecordName(name, server_of(reference) or server), revision=Revision(version, name))]
+
+
+class _Reader:
+    def __init__(self, directory: Directory) -> None:
+        self._directory, self._subjects = directory, Subjects(directory)
+        self._contained: dict[Resource | None, list[Resource]] = defaultdict(list)
+        for resource in directory.at.values():
+            self._contained[resource.container].append(resource)
+
+    def entry(self, resource: Resource) -> Entry:
+        data = resource.data
+        names = list(self._names(resource))
+        is_draft = resource.type == "ClinicalImpression" and data.get("status") in ("in-progress", "draft")
+        # Marking a draft as an error takes it back like any other record.
+        is_preliminary = not _is_void(resource) and (is_draft or _has_status(resource, _PRELIMINARY))
+        name = next(iter(names), None)
+        written = string(child(data, "meta"), "lastUpdated") or string(data, "issued")
+        entry = Entry(
+            name=name,
+            patient=self._subjects.patient_of(resource),
+            revision=Revision(resource.version, name.name if name else "", written),
+            part_of=tuple(names[1:]),
+            label=named_resource(resource.relative) or resource.type,
+            paths=(_path(resource), *map(_path, self._binaries(resource))),
+            moment=moment_of(data),
+            is_preliminary=is_preliminary,
+        )
+        # A cancelled order for a drug is still worth knowing of.
+        if _is_void(resource) and not resource.type.startswith("Medication"):
+            return entry
+        return replace(
+            entry,
+            facts=tuple(self._facts(resource)),
+            links=tuple(self._links(resource)),
+            is_note=resource.type in _NOTES and "modifierExtension" not in data,
+        )
+
+    def deletions(self, bundle: Resource) -> Iterator[Retraction]:
+        for entry in objects(bundle.data.get("entry")):
+            request, response = child(entry, "request"), child(entry, "response")
+            if request.get("method") == "DELETE":
+                version = string(response, "etag").removeprefix("W/").strip('"')
+                server = server_of(string(entry, "fullUrl")) or self._subjects.server_of(bundle)
+                yield from deletion_of(request.get("url"), version or None, server)
+
+    def replacements(self, resource: Resource, entry: Entry) -> Iterator[Retraction]:
+        data = resource.data
+        relations = [
+            relation
+            for relation in objects(data.get("relatesTo"))
+            if "replaces" in codes_of(relation.get("code") or relation.get("type"))
+        ]
+        for relation in relations:
+            for element in ("target", "targetReference", "resourceReference"):
+                for name in self._names_of(child(relation, element), resource):
+                    yield Retraction(name, Cause.REPLACED, entry.revision)
+            for name in self._business_names(resource, objects(relation.get("targetIdentifier"))):
+                yield Retraction(name, Cause.REPLACED, entry.revision)
+
+    def _facts(self, resource: Resource) -> Iterator[Fact]:
+        patient = self._subjects.patient_of(resource)
+        for each in (resource, *self._contained[resource]):
+            is_settled = each is resource or not _has_status(each, _PRELIMINARY)
+            if is_settled and self._subjects.patient_of(each) == patient:
+                for fact in facts_in(each, self._directory):
+                    yield replace(fact, patient=patient, path=_path(each))
+
+    def _links(self, resource: Resource) -> Iterator[Link]:
+        if resource.type != "Patient":
+            return
+        yield from map(Link, self._subjects.numbers_of(resource))
+        for link in objects(resource.data.get("link")):
+            other = self._subjects.named_by(child(link, "other"), resource)
+            if other and link.get("type") in _MERGES:
+                yield Link(other, is_merge=True)
+
+    def _names(self, resource: Resource) -> Iterator[RecordName]:
+        """Its id comes first. A record that has none is named by its first business identifier."""
+        if string(resource.data, "id"):
+            yield RecordName(resource.relative, self._subjects.server_of(resource))
+        if resource.type != "Patient":
+            identifiers = [
+                *objects(resource.data.get("masterIdentifier")),
+                *objects(resource.data.get("identifier")),
+            ]
+            yield from self._business_names(resource, identifiers)
+
+    def _business_names(self, resource: Resource, identifiers: list[Json]) -> Iterator[RecordName]:
+        # The results of one order often carry that order's number, so their code is part of the name.
+        code = "" if resource.type in _NOTES else "".join(codes_of(resource.data.get("code"))[:1])
+        for identifier in identifiers:
+            if value := string(identifier, "value"):
+                name = f"{resource.type}?identifier={string(identifier, 'system')}|{value} {code}"
+                yield RecordName(name, patient=self._subjects.patient_of(resource))
+
+    def _names_of(self, reference: Json, origin: Resource) -> Iterator[RecordName]:
+        url = string(reference, "reference")
+        if target := self._directory.resolve(url, origin):
+            yield from self._names(target)
+        elif name := named_resource(url):
+            yield RecordName(name, server_of(url) or self._subjects.server_of(origin))
+        yield from self._business_names(origin, objects(reference.get("identifier")))
+
+    def _binaries(self, resource: Resource) -> Iterator[Resource]:
+        """Those in the message that hold the text of its attachments."""
+        attachments = [child(content, "attachment") for content in objects(resource.data.get("content"))]
+        for attachment in (*attachments, *objects(resource.data.get("presentedForm"))):
+            if binary := self._directory.resolve(string(attachment, "url"), resource):
+                yield binary
+
+
+def _is_void(resource: Resource) -> bool:
+    return _has_status(resource, _VOID)
+
+
+def _has_status(resource: Resource, statuses: tuple[str, ...]) -> bool:
+    return resource.data.get("status") in statuses or resource.data.get("docStatus") in statuses
+
+
+def _path(resource: Resource) -> str:
+    return "".join(f"/{step}" for step in resource.location)
