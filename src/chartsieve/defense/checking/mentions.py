@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
 
+from chartsieve.defense.checking.units import ucum_code
+
 _SYNONYMS = [
     names.split("|")
     for names in (
@@ -18,6 +20,13 @@ _SYNONYMS = [
         "systolic blood pressure|systolic|sbp|blood pressure|bp", "diastolic blood pressure|diastolic|dbp",
         "thyrotropin|tsh", "c reactive protein|c-reactive protein|crp", "alanine aminotransferase|alt",
         "aspartate aminotransferase|ast", "troponin|troponin i|troponin t", "lactate|lactic acid",
+        "chloride|cl", "calcium|ca", "magnesium|mag", "phosphate|phosphorus|phos", "urate|uric acid",
+        "bicarbonate|bicarb|hco3|carbon dioxide|co2", "bilirubin|bili", "alkaline phosphatase|alk phos|alp",
+        "triglyceride|triglycerides", "ldl|ldl cholesterol|low density lipoprotein cholesterol",
+        "hdl|hdl cholesterol|high density lipoprotein cholesterol", "inr|international normalized ratio",
+        "egfr|gfr|glomerular filtration rate|estimated glomerular filtration rate", "bmi|body mass index",
+        "weight|wt", "height|ht", "mcv|mean corpuscular volume", "esr|erythrocyte sedimentation rate",
+        "psa|prostate specific ag|prostate specific antigen", "bnp|natriuretic peptide b",
     )
 ]  # fmt: skip
 _CANONICAL = {name: names[0] for names in _SYNONYMS for name in names}
@@ -41,19 +50,15 @@ _VALUE = (
     r"(?P<value>\d{1,3}(?:,\d{3})++|\d++(?:[.,]\d++)?+)(?:/(?P<second>\d{2,3})\b)?+"
     # A grade, a range, a duration or a dose is no result.
     r"(?!\+| ?(?:-|to) ?\d| ?(?:hours?|hrs?|days?|weeks?|months?|years?|mg|mcg|meq|mmol|ml|units?)\b(?!/))"
-    r" ?(?P<unit>%|°? ?[cf]\b|[a-zµμ]+/[a-z0-9]+|(?:kg|lbs?|pounds|cm|inches)\b)?"
+    r" ?(?P<unit>%|°? ?[cf]\b|(?:[a-zµμ]*|[x\u00d7]? ?10[*^e]\d+)/[a-zµμ][a-z0-9]*|(?:kg|lbs?|pounds|cm|inches)\b)?"
 )
-_SAME_UNITS = {
-    "meq/l": "mmol/l", "cel": "c", "degf": "f", "lbs": "lb", "lb_av": "lb", "pounds": "lb", "k/ul": "10*3/ul",
-    "beats/min": "/min", "beats/minute": "/min", "breaths/min": "/min", "breaths/minute": "/min",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Mention:
     test: str
     value: str
-    unit: str
+    unit: str  # This is a UCUM code, or empty.
     days: frozenset[date]  # none if it gives no date
     hour: int | None
 
@@ -61,6 +66,8 @@ class Mention:
 def canonical_test(name: str) -> str:
     """Empty for a test of another specimen than blood, which a note names in too many ways."""
     name = " ".join(name.lower().split())
+    # LOINC's "Cholesterol in HDL" would otherwise lose its last words, as "in Serum" does.
+    name = re.sub(r"^cholesterol in ([hl]dl)\b", r"\1", name)
     plain = "" if re.search(_OTHER_SPECIMEN, name) else _QUALIFIER.sub("", name).strip()
     return _CANONICAL.get(plain, plain)
 
@@ -81,7 +88,7 @@ def mentions_in(sentence: str, pattern: re.Pattern[str]) -> Iterator[Mention]:
         for found in pattern.finditer(clause) if days or not _OTHER_TIME.search(clause) else ():
             if not found["other"]:
                 test = _CANONICAL.get(found["name"], found["name"])
-                yield Mention(test, found["value"], plain_unit(found["unit"] or ""), days, hour)
+                yield Mention(test, found["value"], ucum_code(found["unit"] or ""), days, hour)
                 if found["second"] and test == "systolic blood pressure":
                     yield Mention("diastolic blood pressure", found["second"], "", days, hour)
 
@@ -89,12 +96,6 @@ def mentions_in(sentence: str, pattern: re.Pattern[str]) -> Iterator[Mention]:
 def _hour(clock: re.Match[str]) -> int:
     hour, half = int(clock[1] or clock[3] or clock[5]), clock[2] or clock[4]
     return hour % 12 + 12 * (half == "pm") if half else hour
-
-
-@lru_cache(1024)
-def plain_unit(unit: str) -> str:
-    plain = re.sub(r"[\s°\[\]{}]", "", unit.lower()).replace("µ", "u").replace("μ", "u")
-    return _SAME_UNITS.get(plain, plain)
 
 
 @lru_cache(4096)

@@ -1,0 +1,127 @@
+"""Compares a sentence that says a drug goes on with what the chart says of that drug."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chartsieve.defense.charted.drugs import drugs_in
+from chartsieve.defense.charted.history import Comparison, History, Known
+from chartsieve.defense.charted.regimens import Regimen, regimen_in
+from chartsieve.defense.charted.stance import Stance, stance_on
+from chartsieve.defense.charted.words import DENYING, Words, word_set, words_of
+from chartsieve.defense.labeling.headings import without_heading
+from chartsieve.domain.facts import FactKind, Standing
+from chartsieve.domain.moments import is_before
+from chartsieve.domain.spans import Verdict
+from chartsieve.text.words import CONDITIONS
+
+_GOING_ON = word_set(
+    "continue continues continuing continued remain remains maintain maintained keep stay takes taking take on"
+)
+_STARTING = word_set("start started begin initiate resume restart increase increased decrease decreased reduce")
+_ASIDES = word_set(
+    "i we he she they patient pt my his her their the a is am are was will should would to can may please "
+    "like want him have has been be with of at as and do does still currently current home usual same dose "
+    "dosage prescribed directed medication medications meds therapy treatment doctor said told me advised "
+    "recommend recommended that plan unchanged before tablet tablets capsule capsules , . : ( )"
+)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One thing that the chart says of a drug."""
+
+    known: Known
+    regimen: Regimen
+    has_ended: bool
+    wording: Words
+
+    @property
+    def moment(self) -> str:
+        return self.known.fact.moment
+
+
+def compare_medication(text: str, history: History) -> Comparison | None:
+    """None leaves the sentence to the model. So does every order to start, give or change a drug."""
+    words = words_of(without_heading(text))
+    if not (claimed := ongoing_regimen(words)):
+        return None
+    entries = [entry for entry in _entries(history, claimed) if not entry.regimen.is_limited or entry.has_ended]
+    alike = [entry for entry in entries if not entry.regimen.differs_from(claimed)]
+    standing = [entry for entry in alike if not entry.has_ended]
+    # A stopped dose says nothing against another dose, unless the drug has no current one.
+    against = [entry for entry in entries if entry.has_ended == (entry in alike)]
+    for entry in reversed(standing):
+        if not any(_outranks(other, entry) for other in against):
+            return Comparison(Verdict.SUPPORTED, entry.known) if _says_all(entry, claimed, history) else None
+    if not standing:
+        against = against or entries
+    newer = [other for other in against if all(is_before(entry.moment, other.moment) for entry in standing)]
+    return Comparison(Verdict.CONTRADICTED, newer[-1].known) if newer else None
+
+
+def ongoing_regimen(words: Words) -> Regimen | None:
+    """The regimen, if the sentence names one drug and says only that it goes on."""
+    regimen = _sole_regimen(words)
+    if not regimen or regimen.is_limited or not _STARTING.isdisjoint(words):
+        return None
+    # A bare "Take" is an order, and "I take" is not.
+    return regimen if not _GOING_ON.isdisjoint(words) and words[0] != "take" else None
+
+
+def _sole_regimen(words: Words) -> Regimen | None:
+    mentions = drugs_in(words)
+    if len({mention.drug for mention in mentions}) != 1 or not (DENYING | CONDITIONS).isdisjoint(_not_prn(words)):
+        return None
+    stance = stance_on(words, mentions[0].start, mentions[0].end)
+    return regimen_in(words) if stance in (Stance.GIVES, Stance.NAMES) and mentions[0].drug.ingredients else None
+
+
+def _not_prn(words: Words) -> list[str]:
+    return [word for word, after in zip(words, (*words[1:], ""), strict=True) if after not in ("needed", "required")]
+
+
+def _entries(history: History, claimed: Regimen) -> Iterator[_Entry]:
+    for known in history.of_kind(FactKind.MEDICATION, FactKind.FINDING, FactKind.JUDGMENT):
+        entry = _from_note(known, claimed) if known.is_from_a_note else _from_list(known)
+        if entry and entry.regimen.ingredients == claimed.ingredients:
+            yield entry
+
+
+def _from_list(known: Known) -> _Entry | None:
+    fact = known.fact
+    if fact.standing not in (Standing.CURRENT, Standing.ENDED):
+        return None
+    product, dosage = words_of(" ; ".join(fact.names)), words_of(fact.dosage)
+    return _Entry(known, regimen_in(dosage, product), not known.is_current, (*product, *dosage))
+
+
+def _from_note(known: Known, claimed: Regimen) -> _Entry | None:
+    words = words_of(without_heading(known.fact.text))
+    for mention in drugs_in(words):
+        if mention.drug.ingredients == claimed.ingredients:
+            if stance_on(words, mention.start, mention.end) is Stance.AVOIDS:
+                return _Entry(known, regimen_in(words[mention.start : mention.end]), True, words)
+            # In "from 10 mg to 20 mg" only the last dose holds.
+            if "from" in words and "to" in words[words.index("from") :]:
+                words = words[: words.index("from")] + words[words.index("to", words.index("from")) :]
+            regimen = _sole_regimen(words)
+            is_scheduled = regimen and (regimen.per_day or not _GOING_ON.isdisjoint(words))
+            is_changed = regimen and regimen.doses and not _STARTING.isdisjoint(words)
+            return _Entry(known, regimen, False, words) if regimen and (is_scheduled or is_changed) else None
+    return None
+
+
+def _outranks(other: _Entry, entry: _Entry) -> bool:
+    if other.has_ended and not other.known.is_from_a_note:
+        # A stopped order often bears the date on which it was written, so a later note may be the stale one.
+        return entry.known.is_from_a_note or is_before(entry.moment, other.moment)
+    return not is_before(other.moment, entry.moment)
+
+
+def _says_all(entry: _Entry, claimed: Regimen, history: History) -> bool:
+    """Any further word could be a claim of its own, as the reason is in "Continue warfarin for the clot"."""
+    allowed = {*entry.wording, *_ASIDES, *_GOING_ON}
+    if "for" in claimed.other_words:
+        conditions = (known for known in history.of_kind(FactKind.CONDITION) if known.is_current)
+        allowed |= {"for", *(word for known in conditions for word in words_of(" ".join(known.fact.names)))}
+    return claimed.is_within(entry.regimen) and allowed.issuperset(claimed.other_words)
