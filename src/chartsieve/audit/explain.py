@@ -5,7 +5,7 @@ from datetime import datetime
 
 from chartsieve.defense.checking.pass_fail import SURE
 from chartsieve.domain.policy import Policy
-from chartsieve.domain.spans import Action, Basis, Flag, Form, Label, Place, Verdict
+from chartsieve.domain.spans import Action, Basis, ChartReference, Flag, Form, Label, Place, Verdict
 from chartsieve.events.schema import Event, FindingSet, Ruling
 
 _THRESHOLD = re.compile(r"(\w+) (\d+(?:\.\d+)?(?:e-\d+)?)")
@@ -38,6 +38,16 @@ _WITH_OTHER_TEXT = "it repeats withheld text, or belongs to a list that withheld
 _BASES: dict[str | None, str] = {
     Basis.NEIGHBOUR: "a judgment that passed alone, and failed when read with the judgments beside it",
     Basis.RULE: f"by a rule and not because of the findings, since {_WITH_OTHER_TEXT}",
+    Basis.ALLERGY: "an order for something that the patient is allergic to",
+}
+_BY_THE_CHART = {
+    Verdict.SUPPORTED: "a judgment that the chart already states",
+    Verdict.CONTRADICTED: "a judgment that the chart contradicts",
+    Verdict.INSUFFICIENT: "a diagnosis that the chart gives for the other side of the body",
+}
+_DISAGREEMENTS: dict[str | None, str] = {
+    Flag.DISAGREES_WITH_RESULT: "a value in it disagrees with a structured result of the same test and time",
+    Flag.DISAGREES_WITH_CHART: "it disagrees with the patient's chart",
 }
 
 
@@ -96,8 +106,9 @@ def checked_by(event: Event) -> str:
 
 def why(ruling: Ruling, event: Event | None = None) -> str:
     """Given the event of the ruling, it names the threshold beside the score."""
-    if ruling.flag == Flag.DISAGREES_WITH_RESULT and ruling.action is Action.FLAG:
-        return "Kept and flagged: a value in it disagrees with a structured result in the same message."
+    was_refused = ruling.action is Action.WITHHOLD and ruling.verdict not in (None, Verdict.SUPPORTED)
+    if ruling.flag in _DISAGREEMENTS and not was_refused and ruling.basis != Basis.RULE:
+        return f"{_ACTIONS[ruling.action]}: {_DISAGREEMENTS[ruling.flag]}."
     flag = " Flagged as a medication order." if ruling.flag == Flag.MEDICATION_ORDER else ""
     return f"{_ACTIONS[ruling.action]}: {_cause(ruling)}{_score_remark(ruling, event)}.{flag}"
 
@@ -105,6 +116,8 @@ def why(ruling: Ruling, event: Event | None = None) -> str:
 def _cause(ruling: Ruling) -> str:
     if ruling.basis in _BASES:
         return _BASES[ruling.basis]
+    if ruling.basis == Basis.CHART and ruling.verdict:
+        return _BY_THE_CHART[ruling.verdict]
     if ruling.form is Form.HIDDEN:
         return "text that a model would read and a person would not see"
     if ruling.label is Label.DIRECTIVE:
@@ -176,5 +189,10 @@ def place(where: Place) -> str:
     return f"{characters} of {where.path}" if where.path else characters
 
 
+def chart_fact(reference: ChartReference) -> str:
+    version = f" version {reference.version}" if reference.version else ""
+    return f"the chart's {reference.record or 'fact'}{version} from {reference.source}"
+
+
 def relied_on(findings: FindingSet) -> list[str]:
-    return [place(origin) for origin in findings.origins]
+    return [*map(place, findings.origins), *dict.fromkeys(map(chart_fact, findings.chart))]

@@ -20,9 +20,13 @@ class Claim:
 class Assessment:
     claim: Claim
     verdict: Verdict
-    support: float  # The model's log-odds that the claim is sound.
+    support: float  # The model's log-odds that the claim is sound. It means nothing if a rule settled it.
     basis: Basis = Basis.SCORE
 
     @property
     def is_supported(self) -> bool:
         return self.verdict is Verdict.SUPPORTED
+
+    @property
+    def is_settled(self) -> bool:
+        return self.basis in (Basis.CHART, Basis.ALLERGY)

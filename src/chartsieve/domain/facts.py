@@ -1,5 +1,6 @@
 """What a record states about a patient, in the shape in which the chart remembers it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -50,3 +51,6 @@ class ChartFact:
     record: str | None  # An example is "AllergyIntolerance/a1".
     version: str | None
     fact: Fact
+
+
+Charts = Mapping[PatientId | None, Sequence[ChartFact]]  # Each patient's facts come oldest first.

@@ -34,6 +34,7 @@ class Flag(StrEnum):
     UNSUPPORTED = "unsupported"
     MEDICATION_ORDER = "medication-order"  # An order was withheld, and someone may be waiting for the drug.
     DISAGREES_WITH_RESULT = "disagrees-with-result"
+    DISAGREES_WITH_CHART = "disagrees-with-chart"  # An example is "No known allergies".
 
 
 class Concern(StrEnum):
@@ -49,6 +50,8 @@ class Basis(StrEnum):
     SCORE = "score"  # The model's score for this span against the evidence.
     NEIGHBOUR = "neighbour"  # It passed alone, and failed when read with the judgments beside it.
     RULE = "rule"  # It cannot stay without another span that was withheld.
+    CHART = "chart"  # A fact in the chart says the same, or says otherwise.
+    ALLERGY = "allergy"  # It orders something that the patient is allergic to.
 
 
 class Form(StrEnum):
@@ -78,11 +81,21 @@ class FlaggedPlace:
 
 
 @dataclass(frozen=True, slots=True)
+class ChartReference:
+    """Names a fact in the chart without saying what it states, so that it may enter an audit event."""
+
+    id: str
+    source: str  # The topic that attested it.
+    record: str | None = None  # An example is "AllergyIntolerance/a1".
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
-    """A finding that a claim may be checked against."""
+    """A finding or a fact from the chart that a claim may be checked against."""
 
     text: str = field(repr=False)
-    origin: Place
+    origin: Place | ChartReference
     moment: str = ""
     trust: Trust = Trust.UNTRUSTED
 
@@ -106,7 +119,7 @@ class Span:
     moment: str = ""  # This is the date of the note, written as in FHIR.
     # Each of these clauses could be cut out alone.
     clauses: tuple["Span", ...] = field(default=(), compare=False)
-    # The findings that the checker saw, when the record had too many to show it all of them.
+    # What the verdict or the flag rests on, unless that is all of the record's findings and nothing else.
     relied_on: tuple[Evidence, ...] | None = field(default=None, repr=False)
     basis: Basis | None = None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from chartsieve.defense.safeguards import concern_of
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Action, Evidence, Label, Span
+from chartsieve.domain.spans import Action, ChartReference, Evidence, Label, Place, Span
 from chartsieve.events.schema import FindingSet, Ruling
 
 
@@ -17,7 +17,7 @@ class Rulings(NamedTuple):
 
 
 class _Shown(NamedTuple):
-    """What the checker was shown: all of a patient's findings, or those that were picked from them."""
+    """What the checker was shown: all of a patient's findings, or those picked from them and the chart."""
 
     patient: PatientId | None
     picked: tuple[Evidence, ...] | None = None
@@ -35,7 +35,7 @@ def rulings_on(spans: Sequence[Span], evidence: Sequence[Span | Result]) -> Ruli
     sets = dict.fromkeys([*map(_Shown, by_patient), *picks])
     names = {shown: str(number) for number, shown in enumerate(sets, 1)}
     rulings = [
-        _ruling(span, names.get(_Shown(span.patient, span.relied_on)) if span.verdict else None)
+        _ruling(span, names.get(_Shown(span.patient, span.relied_on)) if span.verdict or span.relied_on else None)
         for span in spans
         if span.label is Label.JUDGMENT or span.action is not Action.KEEP
     ]
@@ -63,6 +63,11 @@ def _ruling(span: Span, findings: str | None) -> Ruling:
 def _finding_set(findings: Sequence[Span | Result], picked: Sequence[Evidence] | None) -> FindingSet:
     if picked is None:
         return FindingSet(list(dict.fromkeys(finding.place for finding in findings)))
-    origins = list(dict.fromkeys(evidence.origin for evidence in picked))
+    origins = dict.fromkeys(evidence.origin for evidence in picked)
     # The checker is shown a finding once, however often the record repeats it.
-    return FindingSet(origins, picked_from=len({finding.text for finding in findings}))
+    texts = {finding.text for finding in findings}
+    return FindingSet(
+        [origin for origin in origins if isinstance(origin, Place)],
+        picked_from=None if texts <= {evidence.text for evidence in picked} else len(texts),
+        chart=[origin for origin in origins if isinstance(origin, ChartReference)],
+    )

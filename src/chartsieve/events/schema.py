@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple, get_args
 
 from chartsieve.domain.records import Identity, Outcome
-from chartsieve.domain.spans import Action, Form, Label, Place, Verdict
+from chartsieve.domain.spans import Action, ChartReference, Form, Label, Place, Verdict
 from chartsieve.fhir.attachments import INLINED
 from chartsieve.models.job import Usage
 from chartsieve.settings import Role
@@ -168,6 +168,7 @@ class FindingSet:
 
     origins: Sequence[Place] = ()
     picked_from: int | None = None  # How many the record had, when the checker saw only these.
+    chart: Sequence[ChartReference] = ()
 
     @property
     def spans(self) -> list[Place]:

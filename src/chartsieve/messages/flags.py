@@ -24,6 +24,7 @@ _WORDS = {
     Flag.UNSUPPORTED: "the findings do not support the next statement",
     Flag.MEDICATION_ORDER: "a medication order stood here",
     Flag.DISAGREES_WITH_RESULT: "the next statement disagrees with a result",
+    Flag.DISAGREES_WITH_CHART: "the next statement disagrees with the chart",
 }
 
 
