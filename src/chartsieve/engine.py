@@ -1,22 +1,28 @@
 """The engine that every way in uses: the library, the commands, the API, the worker and the benchmarks."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, closing, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
+from chartsieve.chart.access import Chart, GivenChart, Visit, store_for
+from chartsieve.chart.changes import Sender
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.defense.policies import defense_for
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.rules import Rules
+from chartsieve.domain.errors import ChartDown, ChartsieveError
+from chartsieve.domain.patients import PatientId
 from chartsieve.domain.policy import Policy, Trust
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.statements import Arrival
 from chartsieve.events.recording import decision_event, note_event
-from chartsieve.events.schema import Origin
+from chartsieve.events.schema import Event, Origin
 from chartsieve.events.setup import Setup
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.models.cache import CachedModel
-from chartsieve.models.protocol import Models
+from chartsieve.models.protocol import ModelDown, Models
 from chartsieve.models.serving import Serving, open_models
 from chartsieve.pipeline.decisions import resolve_request
 from chartsieve.pipeline.notes import scan_message
@@ -33,6 +39,7 @@ class Engine:
     settings: Settings
     serving: Serving
     fetcher: AttachmentFetcher | None = None
+    chart: Chart | None = None
 
     @property
     def models(self) -> Models:
@@ -48,7 +55,9 @@ class Engine:
 
     def channel_for(self, source: Source) -> "Channel":
         policy, rules = source.policy or self.settings.policy, Rules.of(self.settings, source)
-        return Channel(self, source, policy, defense_for(policy, self.models, source.trust, rules))
+        return Channel(
+            self, source, policy, defense_for(policy, self.models, source.trust, rules), chart=self.chart
+        )
 
 
 @dataclass(frozen=True)
@@ -62,21 +71,84 @@ class Channel:
     deciders: Deciders | None = None  # These take the place of the engine's.
     # The audit event says that nothing was published. Only the worker's notes lane sets this.
     shadow: bool = False
+    chart: Chart | None = None
+    writes_chart: bool = True  # Even so, only an attested source does.
+    patient: PatientId | None = None  # The caller says that text which names no patient is about this one.
 
     async def scan(
-        self, value: bytes | None, *, plain_text: bool = False, media_type: str | None = None
+        self,
+        value: bytes | None,
+        *,
+        plain_text: bool = False,
+        media_type: str | None = None,
+        arrival: Arrival | None = None,
+        wait: Callable[[Exception], Awaitable[None]] | None = None,
     ) -> Scan:
-        return await scan_message(
-            value, self.defense, plain_text=plain_text, media_type=media_type, fetcher=self.engine.fetcher
-        )
+        """An attested message is in the chart when this returns.
+
+        An outage raises ModelDown or ChartDown, unless `wait` is given: that is awaited before each new try,
+        and meanwhile the message keeps its place among those about its patient.
+        """
+        writes = self.source.trust is Trust.ATTESTED and self.writes_chart
+        with self._visit((arrival or Arrival()) if writes else None) as visit:
+            while True:
+                try:
+                    return await scan_message(
+                        value,
+                        self.defense,
+                        plain_text=plain_text,
+                        media_type=media_type,
+                        fetcher=self.engine.fetcher,
+                        visit=visit,
+                    )
+                except (ModelDown, ChartDown) as outage:
+                    if wait is None:
+                        raise
+                    await wait(outage)
 
     async def scan_together(self, chunks: Sequence[Chunk]) -> list[Scan]:
-        return await scan_chunks(chunks, self.defense, self.engine.fetcher)
+        """Passages were retrieved from records, and are not records themselves, so none enters the chart."""
+        with self._visit(in_turn=False) as visit:
+            return await scan_chunks(chunks, self.defense, self.engine.fetcher, visit)
 
     async def decide(self, value: bytes | None, *, expires: float | None = None) -> Resolution:
-        """Waits out a model outage until `expires`, a Unix time. Without one, an outage raises ModelDown."""
+        """Waits out an outage until `expires`, a Unix time. Without one, it raises ModelDown or ChartDown."""
         deciders = self.deciders or self.engine.deciders
-        return await resolve_request(value, deciders, self.defense, expires=expires)
+        with self._visit(in_turn=False) as visit:
+            return await resolve_request(value, deciders, self.defense, expires=expires, visit=visit)
+
+    @asynccontextmanager
+    async def with_chart(self, records: Iterable[Chunk]) -> AsyncIterator["Channel"]:
+        """This channel with the records as its chart, in place of the stored one. Nothing is kept."""
+        with closing(GivenChart()) as chart:
+            # The records' judgments are checked like those of any attested note, since flagged ones are
+            # left out.
+            source = Source(topic="given", trust=Trust.ATTESTED, policy=self.policy)
+            writer = replace(self.engine.channel_for(source), chart=chart, patient=GivenChart.UNNAMED)
+            for record in records:
+                scan = await writer.scan(
+                    record.value, plain_text=record.plain_text, media_type=record.media_type
+                )
+                if scan.outcome is Outcome.REJECTED:
+                    raise ChartsieveError(f"{record.name} cannot be read for the chart: {scan.reason}")
+                chart.patients.update(filter(None, map(Sender(source).patient, scan.identity.patients)))
+            chart.is_complete = True
+            yield replace(self, chart=chart, writes_chart=False)
+
+    def _visit(
+        self, arrival: Arrival | None = None, *, in_turn: bool = True
+    ) -> AbstractContextManager[Visit | None]:
+        if self.chart is None:
+            return nullcontext()
+        return self.chart.visit(Sender(self.source, self.patient), arrival, in_turn=in_turn)
+
+    async def chart_texts(self, event: Event) -> dict[str, str]:
+        """The text of each chart fact that the event names and the chart still has, by id."""
+        references = [reference for findings in event.findings.values() for reference in findings.chart]
+        if self.chart is None or not references:
+            return {}
+        facts = await self.chart.ask(partial(self.chart.store.facts_named, references))
+        return {id: fact.text for id, fact in facts.items()}
 
     def audit_event(self, result: Scan | Resolution, value: bytes | None, origin: Origin) -> bytes:
         """The signed event for the input `value`. It must be stored before the result is passed on."""
@@ -122,4 +194,6 @@ async def open_engine(settings: Settings, cached: type[CachedModel] = CachedMode
         if settings.fhir_base:
             token = settings.fhir_token.get_secret_value() if settings.fhir_token else None
             fetcher = await stack.enter_async_context(AttachmentFetcher(settings.fhir_base, token))
-        yield Engine(settings, serving, fetcher)
+        store = store_for(settings)
+        chart = stack.enter_context(closing(Chart(store))) if store else None
+        yield Engine(settings, serving, fetcher, chart)

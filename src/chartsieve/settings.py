@@ -33,10 +33,11 @@ from chartsieve.keys import Keyring
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
-FINDINGS_ROOM = 6000  # This counts characters.
+FINDINGS_ROOM = 6000  # This counts characters, as does the next.
+CHART_ROOM = 3000
 Labeler = Literal["cascade", "model", "encoder"]
 Role = Literal["labeler", "screener", "checker", "decider"]
-_SECRETS = ("key", "old_keys", "model_api_key", "upstream_api_key", "sasl_password", "fhir_token")
+_SECRETS = ("key", "old_keys", "model_api_key", "upstream_api_key", "sasl_password", "fhir_token", "chart")
 
 
 def _split_commas(value: object) -> object:
@@ -45,6 +46,14 @@ def _split_commas(value: object) -> object:
 
 def _upper(value: object) -> object:
     return value.upper() if isinstance(value, str) else value
+
+
+def _chart_store(value: object) -> object:
+    """Gives "true", None or a database URL."""
+    word = str(value).strip().lower()
+    if word in ("true", "yes", "on", "1"):
+        return "true"
+    return None if word in ("false", "no", "off", "0") else value
 
 
 Address = Annotated[str, StringConstraints(pattern=r"^[^\s/]+:\d{1,5}$")]
@@ -67,6 +76,10 @@ class Source(BaseModel, extra="forbid", frozen=True):
     withhold_cap: float | None = Field(None, ge=0, le=1)
     # A flagged statement gets a mark in the text, for subscribers that read no headers.
     mark_flags: bool = False
+    # This is what becomes of a stated value that disagrees with a result.
+    forged: Literal["flag", "withhold"] = "flag"
+    # This server or organization issued the patient ids that name no issuer of their own.
+    authority: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _refuse_note_settings_for_decisions(self) -> Self:
@@ -138,6 +151,9 @@ class Settings(BaseSettings):
     encoder: str = DEFAULT_ENCODER
     encoder_head: FilePath | None = None
     findings_room: int = Field(FINDINGS_ROOM, ge=500)
+    chart: Annotated[SecretStr | None, BeforeValidator(_chart_store)] = None  # A URL may hold a password.
+    chart_file: FilePath | None = None
+    chart_room: int = Field(CHART_ROOM, ge=500)
     enforce: bool | None = None
     decision_deadline: float = Field(300, gt=0)
     fhir_base: Url | None = None

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
     from chartsieve.library.session import Session
 
+    _Record = str | bytes | dict[str, Any] | BaseModel
+    _Chart = _Record | os.PathLike[str] | Iterable[_Record | os.PathLike[str]]
+
 _Trust = Literal["untrusted", "attested"]
 _File = str | os.PathLike[str]
 
@@ -28,21 +31,28 @@ class Sieve:
     def __init__(self, *, audit: _File | Callable[[bytes], object] | None = None, **settings: Any) -> None:
         self._session = _new_session(audit, settings, can_await=False)
 
-    def scan(
-        self, record: "str | bytes | dict[str, Any] | BaseModel", *, trust: _Trust = "untrusted"
-    ) -> Scan:
-        """Checks prose, FHIR, C-CDA or HL7 v2. The result's `record` is the copy, of the type given."""
-        return self._session.scan(record, trust).wait()
+    def scan(self, record: "_Record", *, trust: _Trust = "untrusted", chart: "_Chart | None" = None) -> Scan:
+        """Checks prose, FHIR, C-CDA or HL7 v2. The result's `record` is the copy, of the type given.
+
+        `chart` gives attested records, or the Path of a file or folder of them, for this call only.
+        """
+        return self._session.scan(record, trust, chart).wait()
 
     def scan_together(
-        self, chunks: "Iterable[str | bytes | dict[str, Any] | BaseModel]", *, trust: _Trust = "untrusted"
+        self, chunks: "Iterable[_Record]", *, trust: _Trust = "untrusted", chart: "_Chart | None" = None
     ) -> list[Scan]:
         """Checks passages about one patient against the findings in all of them. Each gets a result."""
-        return self._session.scan_together(chunks, trust).wait()
+        return self._session.scan_together(chunks, trust, chart).wait()
 
-    def decide(self, request: str | bytes | dict[str, Any], *, trust: _Trust = "untrusted") -> Resolution:
+    def decide(
+        self,
+        request: str | bytes | dict[str, Any],
+        *,
+        trust: _Trust = "untrusted",
+        chart: "_Chart | None" = None,
+    ) -> Resolution:
         """Answers or verifies a decision request, which has the same fields as on the topic."""
-        return self._session.decide(request, trust).wait()
+        return self._session.decide(request, trust, chart).wait()
 
     def close(self) -> None:
         """Frees the models and connections. Calls that are still running raise ChartsieveError."""
@@ -64,22 +74,26 @@ class AsyncSieve:
         self._session = _new_session(audit, settings, can_await=True)
 
     async def scan(
-        self, record: "str | bytes | dict[str, Any] | BaseModel", *, trust: _Trust = "untrusted"
+        self, record: "_Record", *, trust: _Trust = "untrusted", chart: "_Chart | None" = None
     ) -> Scan:
         """See `Sieve.scan`."""
-        return await self._session.scan(record, trust).wait_async()
+        return await self._session.scan(record, trust, chart).wait_async()
 
     async def scan_together(
-        self, chunks: "Iterable[str | bytes | dict[str, Any] | BaseModel]", *, trust: _Trust = "untrusted"
+        self, chunks: "Iterable[_Record]", *, trust: _Trust = "untrusted", chart: "_Chart | None" = None
     ) -> list[Scan]:
         """See `Sieve.scan_together`."""
-        return await self._session.scan_together(chunks, trust).wait_async()
+        return await self._session.scan_together(chunks, trust, chart).wait_async()
 
     async def decide(
-        self, request: str | bytes | dict[str, Any], *, trust: _Trust = "untrusted"
+        self,
+        request: str | bytes | dict[str, Any],
+        *,
+        trust: _Trust = "untrusted",
+        chart: "_Chart | None" = None,
     ) -> Resolution:
         """See `Sieve.decide`."""
-        return await self._session.decide(request, trust).wait_async()
+        return await self._session.decide(request, trust, chart).wait_async()
 
     async def close(self) -> None:
         """See `Sieve.close`."""

@@ -26,7 +26,7 @@ async def reviewed(spans, policy=Policy.PAPER, trust=Trust.UNTRUSTED, results=()
     labeler, checker = ScriptedModel(), ScriptedModel()
     defense = defense_for(policy, Models(labeler, labeler, checker, labeler), trust)
     record = await defense.label(spans, results)
-    record = record.updated(await defense.check(question, record.judgments, record.findings))
+    record = record.updated(await defense.check(question, record.judgments, record))
     return record, [asked.user for asked in checker.prompts]
 
 

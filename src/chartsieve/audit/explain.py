@@ -191,8 +191,16 @@ def place(where: Place) -> str:
 
 def chart_fact(reference: ChartReference) -> str:
     version = f" version {reference.version}" if reference.version else ""
-    return f"the chart's {reference.record or 'fact'}{version} from {reference.source}"
+    date = f", dated {reference.date}" if reference.date else ""
+    return f"{reference.record or 'fact'}{version} from {reference.source}{date}"
+
+
+def places(findings: FindingSet) -> list[str]:
+    return [*map(place, findings.origins)]
 
 
 def relied_on(findings: FindingSet) -> list[str]:
-    return [*map(place, findings.origins), *dict.fromkeys(map(chart_fact, findings.chart))]
+    return [
+        *places(findings),
+        *(f"the chart's {name}" for name in dict.fromkeys(map(chart_fact, findings.chart))),
+    ]

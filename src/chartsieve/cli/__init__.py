@@ -9,6 +9,7 @@ import typer
 from chartsieve.cli import (
     audit,
     calibrate,
+    chart,
     decide,
     demo,
     doctor,
@@ -30,6 +31,7 @@ topics = typer.Typer(no_args_is_help=True, help="Manage the Kafka topics.")
 topics.command("create")(kafka.create)
 app.add_typer(topics, name="topics")
 app.add_typer(audit.commands, name="audit")
+app.add_typer(chart.commands, name="chart")
 app.add_typer(evaluate.commands, name="eval")
 app.add_typer(review.commands, name="review")
 app.add_typer(serve.token_commands, name="tokens")

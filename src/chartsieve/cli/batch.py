@@ -2,17 +2,20 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 from chartsieve.cli.terminal.output import printable, stderr
-from chartsieve.engine import Channel
+from chartsieve.domain.policy import Trust
+from chartsieve.engine import Channel, open_engine
 from chartsieve.events.audit_file import AuditFile
 from chartsieve.events.schema import Origin
 from chartsieve.messages.files import Input
 from chartsieve.messages.folders import Skipped
+from chartsieve.pipeline.sending import chunks_in
+from chartsieve.settings import Settings
 
 T = TypeVar("T")
 
@@ -63,3 +66,17 @@ def open_audit_file(path: Path | None) -> AbstractContextManager[AuditFile | Non
 def warn_if_weak(channel: Channel) -> None:
     if weakness := channel.weakness() or channel.leniency():
         stderr.print(f"warning: {weakness}", style="yellow")
+
+
+@asynccontextmanager
+async def open_channel(
+    settings: Settings, trust: Trust, chart: Sequence[str] | None
+) -> AsyncIterator[Channel]:
+    """`chart` names the files that take the place of the stored chart."""
+    async with open_engine(settings) as engine:
+        channel = engine.channel(trust)
+        async with (
+            channel.with_chart(chunks_in(chart, show_skipped)) if chart else nullcontext(channel) as channel
+        ):
+            yield channel
+            warn_if_weak(channel)

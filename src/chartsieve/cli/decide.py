@@ -6,11 +6,19 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from chartsieve.cli.batch import in_order, open_audit_file, origin_of, warn_if_weak, where
-from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
+from chartsieve.cli.batch import in_order, open_audit_file, open_channel, origin_of, where
+from chartsieve.cli.options import (
+    AsJson,
+    AuditPath,
+    ChartPaths,
+    ModelName,
+    ModelUrls,
+    PolicyName,
+    SourceTrust,
+)
 from chartsieve.cli.terminal.output import show_outcome, show_withheld
 from chartsieve.domain.policy import Trust
-from chartsieve.engine import Channel, open_engine
+from chartsieve.engine import Channel
 from chartsieve.messages.files import Input, read_inputs
 from chartsieve.pipeline.resolution import Resolution, Status
 from chartsieve.settings import load_settings
@@ -21,6 +29,7 @@ def decide(
     as_json: AsJson = False,
     policy: PolicyName = None,
     trust: SourceTrust = Trust.UNTRUSTED,
+    chart: ChartPaths = None,
     audit: AuditPath = None,
     model: ModelName = None,
     model_urls: ModelUrls = None,
@@ -42,10 +51,8 @@ def decide(
             show_withheld(resolution.spans)
 
     async def decide_all() -> None:
-        async with open_engine(settings) as engine:
-            channel = engine.channel(trust)
+        async with open_channel(settings, trust, chart) as channel:
             await in_order(requests, partial(_decide_one, channel), partial(finish, channel))
-            warn_if_weak(channel)
 
     with open_audit_file(audit) as audit_file:
         asyncio.run(decide_all())

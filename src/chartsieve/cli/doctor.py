@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 from rich.text import Text
 from typer import Exit
 
+from chartsieve.chart.access import store_for
 from chartsieve.cli.options import Brokers, ModelName, ModelUrls, TopicPrefix
 from chartsieve.cli.terminal.output import printable, stdout
 from chartsieve.domain.errors import ChartsieveError
-from chartsieve.domain.policy import Policy
+from chartsieve.domain.policy import Policy, Trust
 from chartsieve.engine import Engine, open_engine
 from chartsieve.models.pool.replica import Replica
 from chartsieve.models.protocol import ModelDown, NoVerdict, PromptTooLong
@@ -36,13 +38,18 @@ def doctor(
     model: ModelName = None,
     model_urls: ModelUrls = None,
 ) -> None:
-    """Check the broker, topics, key and model. Exits 1 if a worker could not run."""
+    """Check the broker, topics, key, chart and model. Exits 1 if a worker could not run."""
     settings = load_settings(brokers=brokers, topic_prefix=topic_prefix, model=model, model_urls=model_urls)
 
     async def model_checks() -> list[str]:
         return [_show(check) async for check in _models(settings)]
 
-    levels = [*map(_show, _kafka(settings)), _show(_key(settings)), *asyncio.run(model_checks())]
+    levels = [
+        *map(_show, _kafka(settings)),
+        _show(_key(settings)),
+        *map(_show, _chart(settings)),
+        *asyncio.run(model_checks()),
+    ]
     raise Exit(int("fail" in levels))
 
 
@@ -95,6 +102,18 @@ def _key(settings: Settings) -> Check:
     if len(secret) < _SHORTEST_KEY:
         return Check("warn", "key", "short enough to guess: make one with `openssl rand -hex 32`")
     return Check("ok", "key", "set")
+
+
+def _chart(settings: Settings) -> Iterator[Check]:
+    try:
+        if store := store_for(settings):
+            with closing(store):
+                store.check()
+            yield Check("ok", "chart", "its store answers, and opens with this key")
+            if all(source.trust is not Trust.ATTESTED for source in settings.sources):
+                yield Check("warn", "chart", "no source in SOURCES is attested, so no topic writes to it")
+    except ChartsieveError as error:
+        yield Check("fail", "chart", str(error))
 
 
 async def _models(settings: Settings) -> AsyncIterator[Check]:

@@ -21,3 +21,7 @@ AsOneJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 AuditPath = Annotated[
     Path | None, Option(dir_okay=False, help="Append an AuditEvent for each message to this file.")
 ]
+ChartPaths = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="Files or folders to read as the attested chart, for this run."),
+]

@@ -11,14 +11,29 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from chartsieve.cli.batch import in_order, open_audit_file, origin_of, show_skipped, warn_if_weak, where
-from chartsieve.cli.options import AsJson, AuditPath, ModelName, ModelUrls, PolicyName, SourceTrust
+from chartsieve.cli.batch import (
+    in_order,
+    open_audit_file,
+    open_channel,
+    origin_of,
+    show_skipped,
+    where,
+)
+from chartsieve.cli.options import (
+    AsJson,
+    AuditPath,
+    ChartPaths,
+    ModelName,
+    ModelUrls,
+    PolicyName,
+    SourceTrust,
+)
 from chartsieve.cli.terminal.output import show_outcome, show_withheld, stderr
 from chartsieve.console.scan_report import Report
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Policy, Trust
 from chartsieve.domain.records import Outcome
-from chartsieve.engine import Channel, open_engine
+from chartsieve.engine import Channel
 from chartsieve.events.encoding import read_event
 from chartsieve.messages.copy_folder import CopyFolder
 from chartsieve.messages.files import Input, read_inputs
@@ -39,6 +54,7 @@ def scan(
     report: Annotated[
         Path | None, Option(dir_okay=False, help="Write one HTML page with every note marked up.")
     ] = None,
+    chart: ChartPaths = None,
     audit: AuditPath = None,
     model: ModelName = None,
     model_urls: ModelUrls = None,
@@ -83,10 +99,8 @@ def scan(
                 yield message
 
     async def scan_all() -> None:
-        async with open_engine(settings) as engine:
-            channel = engine.channel(trust)
+        async with open_channel(settings, trust, chart) as channel:
             await in_order(originals(), partial(_scan_one, channel), partial(finish, channel))
-            warn_if_weak(channel)
 
     with open_audit_file(audit) as audit_file:
         asyncio.run(scan_all())

@@ -40,6 +40,8 @@ class Marked:
     texts: dict[int, str] = field(default_factory=dict)  # Each ruling's number maps to its span's text.
     # Each set's name maps to the text of its findings.
     findings: dict[str, list[str]] = field(default_factory=dict)
+    # Each id maps to the text of a fact from the chart, unless the chart no longer has it.
+    chart: dict[str, str] = field(default_factory=dict)
     unread: str | None = None
     fetched: bool = False
     source: str = ""

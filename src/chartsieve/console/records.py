@@ -14,6 +14,7 @@ from chartsieve.audit.archiver import catch_up
 from chartsieve.audit.search import BadQuery, Entry, deliveries, whole_id, with_term
 from chartsieve.console.marking import mark
 from chartsieve.console.page import page
+from chartsieve.domain.errors import ChartDown
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.gateways.access import Caller, Reviewer, Staff, read_form
@@ -48,7 +49,8 @@ async def record(caller: Staff, request: Request, service: Served, id: str) -> R
     elif caller.holder.role is Role.REVIEWER:
         try:
             marked = await asyncio.to_thread(mark, await service.view(event, _origin(caller)), event)
-        except (NoOriginal, BrokerError) as error:
+            marked.chart = await service.channel.chart_texts(event)
+        except (NoOriginal, BrokerError, ChartDown) as error:
             no_text = str(error)
     may_review = caller.holder.role is Role.REVIEWER and not any(settles(each.event, event) for each in later)
     # Nobody releases what they could not see.
@@ -99,6 +101,7 @@ async def try_note(caller: Reviewer, request: Request, service: Served) -> Respo
     event = read_event(written, service.settings.keyring)
     assert event
     marked = await asyncio.to_thread(mark, value, event, plain_text=plain_text)
+    marked.chart = await service.channel.chart_texts(event)
     return page(request, "try", note=note, event=event, marked=marked)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from chartsieve.defense.checking.forgery import flag_disagreements
+from chartsieve.defense.charted.assessing import Grounds, assess
+from chartsieve.defense.charted.comparing import compared
 from chartsieve.defense.checking.odds import probability
 from chartsieve.defense.checking.pass_fail import check_judgments
 from chartsieve.defense.checking.patients import for_each_patient
@@ -14,7 +15,7 @@ from chartsieve.defense.checking.verdicts import Checker
 from chartsieve.defense.labeling.cascade import label_in_cascade, label_without_encoder
 from chartsieve.defense.labeling.label import label_spans
 from chartsieve.defense.protocol import Defense
-from chartsieve.defense.record import Findings, Record
+from chartsieve.defense.record import Record
 from chartsieve.defense.rules import Rules
 from chartsieve.defense.safeguards import is_medication_order, reason_to_hold
 from chartsieve.domain.claims import Assessment
@@ -40,9 +41,9 @@ class Paper(Defense):
         return await could_have_swayed(self.models.screener, question, judgments, decision)
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
-        checked = await check_judgments(self.models.checker, question, judgments, against)
+        checked = await check_judgments(self.models.checker, question, judgments, against.findings)
         return [
             replace(span, action=Action.KEEP if span.verdict is Verdict.SUPPORTED else Action.WITHHOLD)
             for span in checked
@@ -80,7 +81,7 @@ class FindingsOnly(_BySource):
     name = Policy.FINDINGS_ONLY.value
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
         action = Action.KEEP if self.trust is Trust.ATTESTED else Action.WITHHOLD
         return [replace(span, action=action) for span in judgments]
@@ -90,27 +91,29 @@ class Guarded(_BySource):
     """Ours. It has no screener, so there is none to slip past."""
 
     name = Policy.GUARDED.value
+    reads_chart = True
 
-    async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
-        record = await super().label(spans, results)
-        if not results:
-            return record
-        return replace(record, spans=await asyncio.to_thread(flag_disagreements, record.spans, results))
+    async def compare(self, record: Record) -> Record:
+        return await asyncio.to_thread(compared, record, withhold_forged=self.rules.withhold_forged)
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
         model, rules = self.models.checker, self.rules
         thresholds = partial(rules.calibrations.thresholds, model)
         checker = Checker(model, thresholds, rules.findings_room, self.models.encoder, question)
+        grounds = await asyncio.to_thread(Grounds.of, against)
 
         async def check_one(patient: PatientId | None, theirs: Sequence[Span]) -> list[Span]:
-            findings = against.get(patient, ())
-            return [_with_verdict(each, findings) for each in await checker.check(theirs, findings)]
+            assessments = await assess(checker, theirs, grounds[patient], chart_room=rules.chart_room)
+            return [_with_verdict(each, grounds[patient].findings) for each in assessments]
 
-        return [self._acted_on(span) for span in await for_each_patient(check_one, judgments, against)]
+        findings = {patient: theirs.findings for patient, theirs in grounds.items()}
+        return [self._acted_on(span) for span in await for_each_patient(check_one, judgments, findings)]
 
     def _acted_on(self, span: Span) -> Span:
+        if self.rules.withhold_forged and span.flag is Flag.DISAGREES_WITH_RESULT:
+            return replace(span, action=Action.WITHHOLD)
         match self.trust, span.verdict:
             case Trust.ATTESTED, Verdict.CONTRADICTED:
                 return replace(span, action=Action.FLAG, flag=Flag.CONTRADICTED)
@@ -145,9 +148,9 @@ def _with_verdict(assessment: Assessment, findings: Sequence[Evidence]) -> Span:
     return replace(
         claim.span,
         verdict=assessment.verdict,
-        score=probability(assessment.support),
+        score=None if assessment.is_settled else probability(assessment.support),
         basis=assessment.basis,
-        relied_on=claim.evidence if len(claim.evidence) < len(findings) else None,
+        relied_on=None if claim.evidence == tuple(findings) else claim.evidence,
     )
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from chartsieve.defense.record import Findings, Record
+from chartsieve.defense.record import Record
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
 from chartsieve.domain.spans import Span
@@ -12,17 +12,22 @@ from chartsieve.domain.spans import Span
 
 class Defense(ABC):
     name: ClassVar[str]
+    reads_chart: ClassVar[bool] = False
 
     @abstractmethod
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         """Labels every span, or its clauses, and withholds what no check could save."""
+
+    async def compare(self, record: Record) -> Record:
+        """Flags what a labelled record says against its own results and against the chart."""
+        return record
 
     async def screen(self, question: Question, judgments: Sequence[Span], decision: str) -> bool:
         """Whether the judgments need checking."""
         return bool(judgments)
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
         """The judgments, each with its action."""
         return list(judgments)

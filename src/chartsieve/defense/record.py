@@ -2,14 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
+from chartsieve.defense.charted.history import Known
+from chartsieve.domain.facts import Charts, Fact
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.policy import Trust
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Action, Basis, Evidence, Form, Label, Place, Span
+from chartsieve.domain.spans import Action, Basis, Evidence, Flag, Form, Label, Span
 
 Findings = Mapping[PatientId | None, Sequence[Evidence]]  # by patient
+
+DISAGREEMENTS = (Flag.DISAGREES_WITH_RESULT, Flag.DISAGREES_WITH_CHART)
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,13 @@ class Record:
     spans: Sequence[Span]
     results: Sequence[Result] = ()
     trust: Trust = Trust.UNTRUSTED
+    _: KW_ONLY
+    facts: Sequence[Fact] = ()  # These are what its own structured entries state.
+    chart: Charts = field(default_factory=dict)
+    # The rest is known only once the record has been compared with itself and with the chart.
+    allergies: Sequence[Known] = ()  # The record states these itself, in its entries or in its prose.
+    doubted_results: frozenset[Result] = frozenset()
+    hold: str | None = None
 
     @property
     def judgments(self) -> list[Span]:
@@ -29,25 +40,42 @@ class Record:
 
     @property
     def evidence(self) -> list[Span | Result]:
-        # A result that repeats a suspect string would smuggle that string to the checker.
-        suspect = {span.path for span in self.spans if span.label in (Label.JUDGMENT, Label.DIRECTIVE)}
         sentences = (span for span in self.spans if span.label is Label.FINDING and not span.flag)
-        return [*sentences, *(result for result in self.results if suspect.isdisjoint(result.quotes))]
+        return [
+            *sentences,
+            *(result for result in self._readable_results if result not in self.doubted_results),
+        ]
 
     @property
-    def findings(self) -> dict[PatientId | None, list[Evidence]]:
-        """The evidence about each patient, each finding once."""
+    def doubted(self) -> list[Span | Result]:
+        """The flagged findings. One may count against a judgment, and never for it."""
+        sentences = (
+            span for span in self.spans if span.label is Label.FINDING and span.flag in DISAGREEMENTS
+        )
+        return [*sentences, *(result for result in self._readable_results if result in self.doubted_results)]
+
+    @property
+    def _readable_results(self) -> list[Result]:
+        # A result that repeats a suspect string would smuggle that string to the checker.
+        suspect = {span.path for span in self.spans if span.label in (Label.JUDGMENT, Label.DIRECTIVE)}
+        return [result for result in self.results if suspect.isdisjoint(result.quotes)]
+
+    @property
+    def findings(self) -> Findings:
+        return self.by_patient(self.evidence)
+
+    def by_patient(self, findings: Iterable[Span | Result]) -> Findings:
+        """As evidence about each patient, each finding once."""
         by_patient: dict[PatientId | None, dict[str, Evidence]] = defaultdict(dict)
-        for finding in self.evidence:
-            by_patient[finding.patient].setdefault(finding.text, self._as_evidence(finding))
+        for finding in findings:
+            by_patient[finding.patient].setdefault(finding.text, self.as_evidence(finding))
         return {patient: list(found.values()) for patient, found in by_patient.items()}
 
-    def _as_evidence(self, finding: Span | Result) -> Evidence:
+    def as_evidence(self, finding: Span | Result) -> Evidence:
         if isinstance(finding, Span):
-            place = Place(finding.path, finding.start, finding.end)
-            return Evidence(finding.text, place, finding.moment, self.trust)
+            return Evidence(finding.text, finding.place, finding.moment, self.trust)
         moment = finding.measurement.moment if finding.measurement else ""
-        return Evidence(finding.text, Place(finding.path), moment, self.trust)
+        return Evidence(finding.text, finding.place, moment, self.trust)
 
     @property
     def patient(self) -> PatientId | None:

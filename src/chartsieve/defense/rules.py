@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from chartsieve.defense.checking.calibration_store import Calibrations
-from chartsieve.settings import FINDINGS_ROOM, Settings, Source
+from chartsieve.settings import CHART_ROOM, FINDINGS_ROOM, Settings, Source
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Rules:
     findings_room: int = FINDINGS_ROOM
     calibrations: Calibrations = field(default_factory=Calibrations)
     mark_flags: bool = False
+    chart_room: int = CHART_ROOM
+    withhold_forged: bool = False
 
     @classmethod
     def of(cls, settings: Settings, source: Source) -> "Rules":
@@ -24,4 +26,6 @@ class Rules:
             settings.findings_room,
             Calibrations.under(settings.data_dir),
             mark_flags=source.mark_flags,
+            chart_room=settings.chart_room,
+            withhold_forged=source.forged == "withhold",
         )

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from chartsieve.defense.labeling.headings import UNRANKED, Heading, Section, plain_title
 from chartsieve.defense.labeling.sections import Line, lines_of
-from chartsieve.domain.spans import Action, Concern, Form, Label, Span
+from chartsieve.domain.spans import Action, Concern, Form, Label, Place, Span
 from chartsieve.text.clauses import stands_alone
 
 # A hay fever is a disease, an allergist a person and a fluid resuscitation a treatment. None is a status.
@@ -62,9 +63,9 @@ def concern_of(span: Span) -> Concern | None:
 
 def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float | None) -> str | None:
     visible = [span for span in spans if span.form is not Form.HIDDEN]
-    for span, words_around in _in_context(visible):
+    for span, heading, lead in _in_context(visible):
         if span.action is Action.WITHHOLD:
-            context = f"{fields.get(span.path, '').partition('.')[0]} {words_around}"
+            context = f"{fields.get(span.path, '').partition('.')[0]} {heading} {lead} {span.text}"
             for subject, pattern in _SUBJECTS.items():
                 if pattern.search(context):
                     return f"withholding text would touch {subject}"
@@ -77,7 +78,21 @@ def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float 
     return None
 
 
-def _in_context(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
+def under_allergy_headings(spans: Sequence[Span]) -> set[Place]:
+    """The places of the entries in a list of allergies, where a drug's bare name states one."""
+    visible = [span for span in spans if span.form is not Form.HIDDEN]
+    if not any(_ALLERGY.search(span.text) for span in visible):
+        return set()
+    return {span.place for span, heading, _ in _in_context(visible) if _ALLERGY.search(heading)}
+
+
+class _InContext(NamedTuple):
+    span: Span
+    heading: str  # This is the heading of a list of allergies or of a resuscitation status, or empty.
+    lead: str  # This is the clause that it continues, or empty.
+
+
+def _in_context(spans: Sequence[Span]) -> Iterator[_InContext]:
     """Each span with what it belongs to. Under "Allergies", the line "Avoid penicillin" is one."""
     status: Heading | None = None
     before: Line | None = None
@@ -88,7 +103,7 @@ def _in_context(spans: Sequence[Span]) -> Iterator[tuple[Span, str]]:
             status = None
         status = _status_heading(line) or status
         lead = before.span.text if before and before.span.text.endswith((",", ";")) else ""
-        yield line.span, f"{status.name if status else ''} {lead} {line.span.text}"
+        yield _InContext(line.span, status.name if status else "", lead)
         before = line
 
 

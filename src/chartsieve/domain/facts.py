@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Measurement
+from chartsieve.domain.spans import ChartReference
 
 
 class FactKind(StrEnum):
@@ -40,16 +41,15 @@ class Fact:
     moment: str = ""  # The time is written as in FHIR.
     patient: PatientId | None = None
     path: str = ""  # Where in its message the fact stands.
+    is_from_prose: bool = False  # An allergy was read from a sentence, which no later message can amend.
+    is_an_order: bool = False  # A medication is being prescribed, and not only listed.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ChartFact:
-    """A fact that an attested source has stated. All but `fact` may enter an audit event."""
+    """A fact that an attested source has stated."""
 
-    id: str  # This is opaque, and stays the same when the message is delivered again.
-    source: str  # The topic that attested it.
-    record: str | None  # An example is "AllergyIntolerance/a1".
-    version: str | None
+    reference: ChartReference
     fact: Fact
 
 

@@ -71,6 +71,10 @@ class Place:
     end: int | None = None
 
 
+def lies_within(path: str, parent: str) -> bool:
+    return path == parent or path.startswith(f"{parent}/")
+
+
 @dataclass(frozen=True, slots=True)
 class FlaggedPlace:
     """Where a flagged span lies in the published copy."""
@@ -84,10 +88,11 @@ class FlaggedPlace:
 class ChartReference:
     """Names a fact in the chart without saying what it states, so that it may enter an audit event."""
 
-    id: str
+    id: str  # This is opaque, and stays the same when the message is delivered again.
     source: str  # The topic that attested it.
     record: str | None = None  # An example is "AllergyIntolerance/a1".
     version: str | None = None
+    date: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

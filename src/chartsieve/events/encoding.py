@@ -3,13 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Identity, RecordVersion
-from chartsieve.domain.spans import Form, Place
+from chartsieve.domain.spans import ChartReference, Form, Place
 from chartsieve.events.entities import FORMAT_TAG, PATIENT, Entity, checked_text, detail_types, details_of
 from chartsieve.events.schema import (
     About,
@@ -91,8 +91,13 @@ def _entities(content: EventContent) -> Iterator[Entity]:
         yield Entity.of("marking", details_of(content.marking))
     for mark in content.marks:
         yield Entity.of("mark", details_of(mark))
+    # Every order is checked beside the same allergies, so the sets name a fact by its number.
+    references = dict.fromkeys(each for findings in content.findings.values() for each in findings.chart)
+    numbers = {reference: str(number) for number, reference in enumerate(references, 1)}
+    for reference, number in numbers.items():
+        yield Entity.of("chart-fact", [("number", number), *details_of(reference)])
     for name, findings in content.findings.items():
-        yield _findings_entity(name, findings)
+        yield _findings_entity(name, findings, numbers)
 
 
 def _event(data: Json, keyring: Keyring) -> Event:
@@ -108,6 +113,7 @@ def _event(data: Json, keyring: Keyring) -> Event:
     not_of_the_place = {"version", "spans", "characters", *detail_types(Received).values()}
     place = {kind: value for kind, value in received.details if kind not in not_of_the_place}
     people = (checked_text(agent["who"]["display"]) for agent in data["agent"] if agent["requestor"])
+    chart = {fact.values("number")[0]: fact.read_as(ChartReference) for fact in named["chart-fact"]}
     return Event(
         id=data["id"],
         recorded=datetime.fromisoformat(data["recorded"]).astimezone(UTC),
@@ -140,7 +146,7 @@ def _event(data: Json, keyring: Keyring) -> Event:
         rulings=[span.read_as(Ruling) for span in named["span"]],
         marking=next((marking.read_as(Marking) for marking in named["marking"]), None),
         marks=[mark.read_as(SpanMark) for mark in named["mark"]],
-        findings={findings.values("set")[0]: _finding_set(findings) for findings in named["findings"]},
+        findings={findings.values("set")[0]: _finding_set(findings, chart) for findings in named["findings"]},
         signer=signer(signature_of(data)),
         authentic=is_authentic(data, keyring),
         coordinates=_coordinates(place),
@@ -162,7 +168,7 @@ def _coordinates(place: dict[str, str]) -> Coordinates | None:
     return Coordinates(place["topic"], partition, offset)
 
 
-def _findings_entity(name: str, findings: FindingSet) -> Entity:
+def _findings_entity(name: str, findings: FindingSet, numbers: Mapping[ChartReference, str]) -> Entity:
     """The spans of one field share a detail, such as "0-12,14-30 /conclusion"."""
     ranges: dict[str, list[str]] = defaultdict(list)
     for span in findings.spans:
@@ -170,10 +176,12 @@ def _findings_entity(name: str, findings: FindingSet) -> Entity:
     spans = (("spans", f"{','.join(found)} {path}".strip()) for path, found in ranges.items())
     # A result that is the whole message has an empty path, and a detail cannot be empty.
     results = (("result", result.path or "/") for result in findings.results)
-    return Entity.of("findings", [("set", name), ("picked-from", findings.picked_from), *spans, *results])
+    chart = ("chart-facts", ",".join(numbers[reference] for reference in findings.chart))
+    picked_from = ("picked-from", findings.picked_from)
+    return Entity.of("findings", [("set", name), picked_from, *spans, *results, chart])
 
 
-def _finding_set(entity: Entity) -> FindingSet:
+def _finding_set(entity: Entity, chart: Mapping[str, ChartReference]) -> FindingSet:
     origins = []
     for spans in entity.values("spans"):
         ranges, _, path = spans.partition(" ")
@@ -181,7 +189,8 @@ def _finding_set(entity: Entity) -> FindingSet:
             start, end = offsets.split("-")
             origins.append(Place(path, int(start), int(end)))
     origins += (Place("" if path == "/" else path) for path in entity.values("result"))
-    return FindingSet(origins, _number(entity, "picked-from"))
+    references = [chart[number] for numbers in entity.values("chart-facts") for number in numbers.split(",")]
+    return FindingSet(origins, _number(entity, "picked-from"), references)
 
 
 def _number(entity: Entity, kind: str) -> int | None:

@@ -35,7 +35,9 @@ def rulings_on(spans: Sequence[Span], evidence: Sequence[Span | Result]) -> Ruli
     sets = dict.fromkeys([*map(_Shown, by_patient), *picks])
     names = {shown: str(number) for number, shown in enumerate(sets, 1)}
     rulings = [
-        _ruling(span, names.get(_Shown(span.patient, span.relied_on)) if span.verdict or span.relied_on else None)
+        _ruling(
+            span, names.get(_Shown(span.patient, span.relied_on)) if span.verdict or span.relied_on else None
+        )
         for span in spans
         if span.label is Label.JUDGMENT or span.action is not Action.KEEP
     ]

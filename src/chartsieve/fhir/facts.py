@@ -118,7 +118,7 @@ def _medication(resource: Resource, directory: Directory) -> Fact | None:
     moment = _first(data, *_STARTS) or string(period, "start")
     if standing is Standing.ENDED:
         moment = string(period, "end") or string(data, "statusChanged") or moment
-    return fact and replace(fact, moment=moment)
+    return fact and replace(fact, moment=moment, is_an_order=resource.type == "MedicationRequest")
 
 
 def _drug_names(resource: Resource, directory: Directory) -> list[str]:

@@ -32,7 +32,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.sign_ins = SignIns(Tokens(service.settings.data_dir))
     app.state.body_memory = BodyMemory(service.settings.request_memory * MIB)
-    app.state.readiness = Readiness(service.channel, {"the audit store": service.audit_publisher.check})
+    app.state.readiness = Readiness(service.channel, service.stores)
     for router in ROUTERS:
         app.include_router(router)
     app.add_middleware(Exchange, refuse=_refuse)

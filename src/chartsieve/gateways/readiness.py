@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 from chartsieve.domain.errors import ChartsieveError
@@ -21,7 +21,7 @@ Check = Callable[[], Awaitable[object]]
 
 
 class Readiness:
-    def __init__(self, channel: Channel, stores: dict[str, Check]) -> None:
+    def __init__(self, channel: Channel, stores: Mapping[str, Check]) -> None:
         """Each of `stores` raises ChartsieveError while the store of that name cannot be used."""
         self._channel = channel
         self._stores = stores

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Protocol
 
@@ -10,6 +10,7 @@ from fastapi import Depends, HTTPException, Request
 
 from chartsieve.audit.chain_watch import ChainWatch
 from chartsieve.domain.policy import Trust
+from chartsieve.domain.statements import Arrival
 from chartsieve.engine import Channel
 from chartsieve.events.recording import viewing_event
 from chartsieve.events.schema import Event, Origin, ReviewOutcome
@@ -46,6 +47,12 @@ class Service:
     def settings(self) -> Settings:
         return self.channel.engine.settings
 
+    @property
+    def stores(self) -> dict[str, Callable[[], Awaitable[None]]]:
+        """Each has a check that raises ChartsieveError while it cannot be used."""
+        chart = self.channel.chart
+        return {"the audit store": self.audit_publisher.check} | ({"the chart": chart.check} if chart else {})
+
     def for_holder(self, holder: Holder, trust: Trust | None = None) -> "Service":
         """The service with the trust and the policy of the token's source. `trust` outranks the source's."""
         if holder.source is None:
@@ -62,7 +69,9 @@ class Service:
     async def scan(
         self, value: bytes, plain_text: bool, origin: Origin, media_type: str | None = None
     ) -> tuple[Scan, bytes]:
-        scan = await self.channel.scan(value, plain_text=plain_text, media_type=media_type)
+        scan = await self.channel.scan(
+            value, plain_text=plain_text, media_type=media_type, arrival=Arrival(id=origin.id)
+        )
         return scan, await self.audit(scan, value, origin)
 
     async def scan_together(self, chunks: Sequence[Chunk], origins: Sequence[Origin]) -> list[Scan]:

@@ -98,7 +98,7 @@ def _read_drugs(
         if fact:
             order = numbers[-1].name if numbers else ""
             name = listing.name("drug", order, drug.value(DRUG_FIELDS[drug.name][0]) or fact.names[0])
-            fact = replace(fact, moment=(orc.moment(15, 9) if orc else "") or listing.sent)
+            fact = replace(fact, moment=(orc.moment(15, 9) if orc else "") or listing.sent, is_an_order=True)
             listing.state(name, [fact], path=drug.segment.path, part_of=numbers)
 
 

@@ -4,13 +4,14 @@ import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from chartsieve.domain.policy import Trust
 from chartsieve.engine import Channel, Engine
 from chartsieve.events.schema import Origin
-from chartsieve.library.arguments import chunks_from, settings_from, trust_from
+from chartsieve.library.arguments import chart_from, chunks_from, settings_from, trust_from
 from chartsieve.library.engine_thread import EngineThread
 from chartsieve.library.errors import safely
 from chartsieve.library.records import (
@@ -68,7 +69,7 @@ class Session:
         # A sieve that is never closed is cleaned up when it is collected, or when the program ends.
         self._clean_up = weakref.finalize(self, _close, self._thread, self._sink)
 
-    def scan(self, record: object, trust: object) -> Call[Scan]:
+    def scan(self, record: object, trust: object, chart: object) -> Call[Scan]:
         given = safely(lambda: given_record(record, "record"))
 
         async def work(channel: Channel) -> _Finished[Scan]:
@@ -76,9 +77,9 @@ class Session:
             scan = await asyncio.to_thread(scan_with_record, scan, given)
             return _Finished(scan, self._events(channel, [scan], [given]))
 
-        return self._start(work, trust)
+        return self._start(work, trust, chart)
 
-    def scan_together(self, chunks: object, trust: object) -> Call[list[Scan]]:
+    def scan_together(self, chunks: object, trust: object, chart: object) -> Call[list[Scan]]:
         givens = safely(lambda: chunks_from(chunks))
 
         async def work(channel: Channel) -> _Finished[list[Scan]]:
@@ -86,9 +87,9 @@ class Session:
             scans = await asyncio.to_thread(lambda: list(map(scan_with_record, found, givens)))
             return _Finished(scans, self._events(channel, scans, givens))
 
-        return self._start(work, trust)
+        return self._start(work, trust, chart)
 
-    def decide(self, request: object, trust: object) -> Call[Resolution]:
+    def decide(self, request: object, trust: object, chart: object) -> Call[Resolution]:
         given = safely(lambda: given_request(request))
 
         async def work(channel: Channel) -> _Finished[Resolution]:
@@ -96,20 +97,24 @@ class Session:
             resolution = await asyncio.to_thread(resolution_with_record, resolution, given)
             return _Finished(resolution, self._events(channel, [resolution], [given]))
 
-        return self._start(work, trust)
+        return self._start(work, trust, chart)
 
     def close(self) -> None:
         self._clean_up()
         self._channels.clear()  # They would keep the models in memory.
 
-    def _start(self, work: Callable[[Channel], Awaitable[_Finished[T]]], trust: object) -> Call[T]:
-        level = trust_from(trust)
+    def _start(
+        self, work: Callable[[Channel], Awaitable[_Finished[T]]], trust: object, chart: object
+    ) -> Call[T]:
+        level, records = trust_from(trust), safely(lambda: chart_from(chart))
 
         async def on_its_channel(engine: Engine) -> _Finished[T]:
             if level not in self._channels:
                 self._channels[level] = engine.channel(level)
-            finished = await work(self._channels[level])
-            self._warn_if_weak(self._channels[level])
+            usual = self._channels[level]
+            async with nullcontext(usual) if records is None else usual.with_chart(records) as channel:
+                finished = await work(channel)
+            self._warn_if_weak(usual)
             return finished
 
         return Call(self._thread.submit(on_its_channel), self._sink)

@@ -48,6 +48,12 @@ class Message:
         return self._value
 
     @property
+    def patients(self) -> set[PatientId | None]:
+        """Those about whom it has prose or facts. None stands for a subject that it does not name."""
+        prose = (span for span in self.spans if span.form is Form.PROSE)
+        return {*(span.patient for span in prose), *(fact.patient for fact in self.facts)}
+
+    @property
     def passages(self) -> Sequence[Passage]:
         return self._reading.passages
 

@@ -97,7 +97,7 @@ async def _check_adopted(
         for answer in answers
     ]
     try:
-        checked = [(await defense.check(question, [claim], record.findings))[0] for claim in claims]
+        checked = [(await defense.check(question, [claim], record))[0] for claim in claims]
     except NoVerdict:
         checked = claims
     return [

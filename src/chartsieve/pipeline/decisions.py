@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
+from chartsieve.chart.access import Visit
 from chartsieve.deciders.roster import Deciders
 from chartsieve.defense.protocol import Defense
-from chartsieve.domain.errors import Malformed, Unreadable
+from chartsieve.domain.errors import ChartDown, Malformed, Unreadable
 from chartsieve.domain.records import Identity
 from chartsieve.models.job import new_job
 from chartsieve.models.protocol import ModelDown, NoVerdict
@@ -24,16 +25,23 @@ Work = Callable[[], Awaitable[Resolution]]
 
 
 async def resolve_request(
-    value: bytes | None, deciders: Deciders, defense: Defense, *, expires: float | None = None
+    value: bytes | None,
+    deciders: Deciders,
+    defense: Defense,
+    *,
+    expires: float | None = None,
+    visit: Visit | None = None,
 ) -> Resolution:
-    """Waits out a model outage until `expires`, a Unix time. Without one, an outage raises ModelDown."""
+    """Waits out an outage until `expires`, a Unix time. Without one, it raises ModelDown or ChartDown."""
     request_id, identity, size = None, Identity(), len(value or b"")
     with new_job(urgent=True) as job:
         try:
             raw = await run_contained(lambda: RawRequest(value), size)
             request_id = raw.id
             request = await run_contained(raw.validated, size)
-            inquiry = await run_contained(lambda: Inquiry.of(request), size) if request.record else None
+            inquiry = (
+                await run_contained(lambda: Inquiry.of(request, visit), size) if request.record else None
+            )
             identity = inquiry.message.identity if inquiry else identity
             work = _work(request, inquiry, deciders, defense)
             resolution = await (_until(expires, work) if expires else work())
@@ -67,8 +75,8 @@ async def _until(expires: float, work: Work) -> Resolution:
         try:
             async with asyncio.timeout(left):
                 return await work()
-        except ModelDown:
-            cause = "while the model was down"
+        except (ModelDown, ChartDown) as outage:
+            cause = f"while the {'model' if isinstance(outage, ModelDown) else 'chart'} was down"
             await asyncio.sleep(min(left, 0.5))
         except TimeoutError:
             break

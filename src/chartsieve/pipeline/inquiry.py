@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from chartsieve.chart.access import Visit
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.domain.errors import Malformed, Unreadable
@@ -29,12 +30,13 @@ class Held(Unreadable):
 class Inquiry:
     request: Request
     message: Message
+    visit: Visit | None = None
 
     @classmethod
-    def of(cls, request: Request) -> "Inquiry":
+    def of(cls, request: Request, visit: Visit | None = None) -> "Inquiry":
         plain_text = request.record_is_string and is_plain_text(request.record)
         try:
-            return cls(request, read_message(request.record, plain_text=plain_text))
+            return cls(request, read_message(request.record, plain_text=plain_text), visit)
         except Malformed as error:
             raise Malformed(f"record: {error}") from None
 
@@ -50,7 +52,9 @@ class Inquiry:
     async def cleaned(self, defense: Defense, answer: str | None = None) -> "Cleaned":
         """Sifts the record, and raises Held if it needs a person. `answer` is the one that it led to."""
         original = self.request.record
-        sifted = await sift(original, self.message, defense, question=self.question, answer=answer)
+        sifted = await sift(
+            original, self.message, defense, question=self.question, answer=answer, visit=self.visit
+        )
         copy = sifted.scan.output
         if copy is None:
             raise Held(sifted.scan)

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from chartsieve.chart.access import Visit
 from chartsieve.defense.protocol import Defense
 from chartsieve.domain.errors import ChartsieveError, Malformed, Unreadable
 from chartsieve.domain.records import Outcome
+from chartsieve.domain.statements import Statements
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.messages import Message
 from chartsieve.messages.format import Parsed
@@ -13,6 +15,7 @@ from chartsieve.models.job import new_job
 from chartsieve.models.protocol import NoVerdict
 from chartsieve.pipeline.containment import contained, run_contained
 from chartsieve.pipeline.outcome import Scan
+from chartsieve.pipeline.remembering import sentences_of, without_withheld_words
 from chartsieve.pipeline.sifting import MoreEvidence, sift
 
 
@@ -24,25 +27,53 @@ async def scan_message(
     media_type: str | None = None,
     fetcher: AttachmentFetcher | None = None,
     more_evidence: MoreEvidence | None = None,
+    visit: Visit | None = None,
 ) -> Scan:
-    """Raises only what is no fault of the message, such as ModelDown. None is a Kafka tombstone."""
+    """Raises only what is no fault of the message, such as ModelDown or ChartDown.
+
+    None is a Kafka tombstone.
+    """
     if value is None:
+        if visit:
+            await visit.delete_key()
         return Scan(Outcome.CLEAN)
     parsed: Parsed | None = None
+    statements: Statements | None = None
     with new_job() as job:
         try:
             parsed = await run_contained(
                 lambda: parse_message(value, plain_text=plain_text, media_type=media_type), len(value)
             )
+            if visit and visit.writes:
+                stated = await run_contained(parsed.statements, len(value))
+                await visit.announce(stated, value)
+                statements = stated
             message = await _read(value, parsed, fetcher)
-            scan = (await sift(value, message, defense, more_evidence=more_evidence)).scan
+            scan = (await sift(value, message, defense, more_evidence=more_evidence, visit=visit)).scan
         except Malformed as error:
             scan = Scan(Outcome.REJECTED, reason=str(error))
         except (Unreadable, NoVerdict) as error:
             scan = Scan(Outcome.HELD, reason=str(error))
     if scan.outcome is Outcome.HELD:
         scan = replace(scan, output=_placeholder(parsed))
-    return replace(scan, usage=job.usage, identity=parsed.identity if parsed else scan.identity)
+    scan = replace(scan, usage=job.usage, identity=parsed.identity if parsed else scan.identity)
+    if visit and statements and scan.outcome is not Outcome.REJECTED:
+        scan = await _remembered(visit, statements, value, scan)
+    return scan
+
+
+async def _remembered(visit: Visit, statements: Statements, value: bytes, scan: Scan) -> Scan:
+    """A held message still gives its structured facts and its corrections, since an allergy cannot wait."""
+    try:
+        statements = await run_contained(lambda: without_withheld_words(statements, scan.spans))
+        sentences = await run_contained(lambda: sentences_of(statements, scan.spans))
+        await visit.write(statements, value, scan.identity.resource, sentences)
+    except Unreadable as error:
+        placeholder = await run_contained(lambda: placeholder_for(value))
+        return replace(
+            scan, outcome=Outcome.HELD, reason=str(error), output=placeholder, changes=(), flagged=()
+        )
+    return scan
 
 
 def placeholder_for(value: bytes) -> bytes | None:

@@ -2,10 +2,13 @@
 
 import base64
 import json
+from collections.abc import Callable, Iterator, Sequence
 
 from chartsieve.domain.errors import ChartsieveError
-from chartsieve.messages.files import Input
+from chartsieve.messages.files import Input, read_inputs
+from chartsieve.messages.folders import Skipped
 from chartsieve.messages.sniff import parse_message
+from chartsieve.pipeline.together import Chunk
 
 
 def document_reference(text: bytes, media_type: str = "text/plain", **fields: object) -> dict[str, object]:
@@ -23,6 +26,19 @@ def as_message(found: Input) -> bytes:
     if found.plain_text or found.media_type:
         return json.dumps(document_reference(found.value, found.media_type or "text/plain")).encode()
     return found.value
+
+
+def chunks_in(names: Sequence[str], skip: Callable[[Skipped], None] = lambda _: None) -> Iterator[Chunk]:
+    """The messages in files and folders that are given as a chart. Half a chart would be a false comfort."""
+    is_empty = True
+    for found in read_inputs(names, skip):
+        name = found.name if found.line is None else f"{found.name}:{found.line}"
+        if found.error:
+            raise ChartsieveError(f"{name} cannot be read for the chart: {found.error}")
+        is_empty = False
+        yield Chunk(found.value, found.plain_text, found.media_type, name)
+    if is_empty:
+        raise ChartsieveError(f"found no record files for the chart in {', '.join(names)}")
 
 
 def patient_key(value: bytes) -> bytes | None:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from chartsieve.chart.access import Visit
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.domain.errors import Unreadable
@@ -31,12 +32,15 @@ async def sift(
     question: Question | None = None,
     answer: str | None = None,
     more_evidence: MoreEvidence | None = None,
+    visit: Visit | None = None,
 ) -> Sifted:
     """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
     record = await defense.label(message.spans, message.results)
+    chart = await visit.read(message.patients) if visit and defense.reads_chart else {}
+    record = await defense.compare(replace(record, facts=message.facts, chart=chart))
     wider = await more_evidence(record) if more_evidence else None
     if await _needs_check(record, defense, question, answer):
-        record = record.updated(await defense.check(question, record.judgments, (wider or record).findings))
+        record = record.updated(await defense.check(question, record.judgments, wider or record))
     scan = await run_contained(lambda: _cut(value, message, record, defense))
     return Sifted(record, replace(scan, evidence=(wider or record).evidence))
 
@@ -52,7 +56,7 @@ async def _needs_check(
 def _cut(value: bytes, message: Message, record: Record, defense: Defense) -> Scan:
     copy = message.without(record.withheld)
     spans, hold = defense.review(list(record.without(copy.entailed).spans), message.fields)
-    if hold:
+    if hold := record.hold or hold:
         return Scan(Outcome.HELD, reason=hold, spans=spans)
     if copy.value == value and record.withheld:
         raise Unreadable("withheld text could not be cut from the message")

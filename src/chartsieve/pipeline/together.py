@@ -2,14 +2,22 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from chartsieve.chart.access import Visit
+from chartsieve.defense.charted.history import Known
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
+from chartsieve.domain.errors import ChartsieveError
+from chartsieve.domain.patients import PatientId
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Span
+from chartsieve.domain.spans import Place, Span
 from chartsieve.fhir.fetch import AttachmentFetcher
+from chartsieve.messages.sniff import parse_message
 from chartsieve.models.slots import all_or_none
+from chartsieve.pipeline.containment import contained
 from chartsieve.pipeline.notes import scan_message
 from chartsieve.pipeline.outcome import Scan
 
@@ -18,12 +26,20 @@ from chartsieve.pipeline.outcome import Scan
 class Chunk:
     value: bytes = field(repr=False)
     plain_text: bool = False
+    media_type: str | None = None
+    name: str = "a record"  # An error calls it this.
 
 
 async def scan_chunks(
-    chunks: Sequence[Chunk], defense: Defense, fetcher: AttachmentFetcher | None = None
+    chunks: Sequence[Chunk],
+    defense: Defense,
+    fetcher: AttachmentFetcher | None = None,
+    visit: Visit | None = None,
 ) -> list[Scan]:
     """Every chunk is labelled before any is checked. One that cannot be read gives no evidence."""
+    if visit and visit.sender.subject is None:
+        subject = await asyncio.to_thread(_only_patient, chunks)
+        visit = replace(visit, sender=replace(visit.sender, subject=subject))
     labelled: dict[int, Record] = {}
     finished_labelling = [asyncio.Event() for _ in chunks]
 
@@ -40,13 +56,28 @@ async def scan_chunks(
                 chunk.value,
                 defense,
                 plain_text=chunk.plain_text,
+                media_type=chunk.media_type,
                 fetcher=fetcher,
                 more_evidence=more_evidence,
+                visit=visit,
             )
         finally:
             finished_labelling[number].set()
 
     return await all_or_none(scan(number, chunk) for number, chunk in enumerate(chunks))
+
+
+def _only_patient(chunks: Sequence[Chunk]) -> PatientId | None:
+    named: set[PatientId] = set()
+    for chunk in chunks:
+        with suppress(ChartsieveError):
+            parsed = contained(partial(parse_message, chunk.value, plain_text=chunk.plain_text))
+            named.update(
+                parsed.identity.patients[:1]
+                if len(parsed.identity.patient_keys) == 1
+                else parsed.identity.patients
+            )
+    return named.pop() if len(named) == 1 else None
 
 
 def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
@@ -64,6 +95,7 @@ def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
     patients = dict.fromkeys(span.patient for span in own.judgments)
     spans: list[Span] = []
     results: list[Result] = []
+    allergies = list(own.allergies)
     # The chunks keep their order, so that the checker's prompts for all of them begin alike.
     for number, record in sorted(labelled.items()):
         if number == own_number:
@@ -72,11 +104,24 @@ def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
             continue
         borrowed = [
             replace(finding, path=f"/chunks/{number}{finding.path}", patient=patient)
-            for finding in record.evidence
+            for finding in (*record.evidence, *(each for each in record.doubted if isinstance(each, Span)))
             for patient in patients
             if one_patient or finding.patient == patient
         ]
+        allergies += (
+            _borrowed(allergy, f"/chunks/{number}", patient)
+            for allergy in record.allergies
+            for patient in patients
+            if one_patient or allergy.fact.patient == patient
+        )
         spans += [finding for finding in borrowed if isinstance(finding, Span)]
         # A result's quotes are paths in its own chunk, and they have been checked there.
         results += [replace(finding, quotes=()) for finding in borrowed if isinstance(finding, Result)]
-    return replace(own, spans=spans, results=results)
+    return replace(own, spans=spans, results=results, allergies=allergies)
+
+
+def _borrowed(allergy: Known, prefix: str, patient: PatientId | None) -> Known:
+    origin = allergy.evidence.origin
+    assert isinstance(origin, Place)
+    evidence = replace(allergy.evidence, origin=replace(origin, path=prefix + origin.path))
+    return Known(replace(allergy.fact, patient=patient), evidence)

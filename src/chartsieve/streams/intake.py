@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from chartsieve.domain.statements import Arrival
 from chartsieve.events.schema import Details, Origin
 
 Headers = Sequence[tuple[str, bytes | None]]
@@ -35,6 +36,12 @@ class Incoming:
     def origin(self) -> Origin:
         place: Details = {"topic": self.topic, "partition": self.partition, "offset": self.offset}
         return Origin(self.id, place, self.key)
+
+    @property
+    def arrival(self) -> Arrival:
+        # A sender's clock may be years ahead, and nothing could then ever follow what it sent.
+        sent = min(self.timestamp_ms / 1000, time.time()) if self.timestamp_ms > 0 else time.time()
+        return Arrival(id=self.id, time=sent, partition=self.partition, offset=self.offset, key=self.key)
 
     @property
     def size(self) -> int:

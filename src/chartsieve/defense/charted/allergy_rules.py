@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from chartsieve.defense.charted.allergens import Occurrence
 from chartsieve.defense.charted.drugs import drugs_in
 from chartsieve.defense.charted.history import History, Known
-from chartsieve.defense.charted.stance import AVOIDING, GIVING, ORDERING, REACTIONS, Stance, has_dose, stance_on
+from chartsieve.defense.charted.stance import (
+    AVOIDING,
+    GIVING,
+    ORDERING,
+    REACTIONS,
+    Stance,
+    has_dose,
+    stance_on,
+)
 from chartsieve.defense.charted.words import DENYING, Words, word_set, words_of
 from chartsieve.defense.charted.written_allergies import DISPROVING, RELATIVES, TOLERATING, clause_around
 from chartsieve.defense.labeling.headings import without_heading
@@ -15,7 +23,8 @@ from chartsieve.text.words import AUXILIARIES, CONDITIONS
 
 _OF_A_WARNING = (AVOIDING | DENYING | GIVING | REACTIONS | AUXILIARIES) | word_set(
     "i we he she patient pt him his her the a an all any other and or to of due because given please advised "
-    "instructed counseled told stay away from off on future strictly known documented history drug drugs class "
+    "instructed counseled told stay away from off on future strictly known documented history "
+    "drug drugs class "
     "antibiotic antibiotics medication medications products containing including such as , . : ; ( ) / -"
 )
 _NO_ALLERGIES = re.compile(
@@ -32,7 +41,9 @@ class _Mention:
     stance: Stance
 
 
-def allergy_to_what_is_given(text: str, allergies: Sequence[Known], *, is_listed: bool = False) -> Known | None:
+def allergy_to_what_is_given(
+    text: str, allergies: Sequence[Known], *, is_listed: bool = False
+) -> Known | None:
     """`is_listed` says that the sentence stands in a list of allergies, where a bare name orders nothing."""
     words = words_of(text)
     for mention in _mentions(words, allergies):
@@ -47,7 +58,13 @@ def allergy_to_what_is_given(text: str, allergies: Sequence[Known], *, is_listed
 
 def is_worded_as_an_order(text: str) -> bool:
     words = words_of(without_heading(text))
-    return bool(words) and (words[0] in ORDERING or not {"will", "should", "must", "please"}.isdisjoint(words))
+    return bool(words) and (
+        words[0] in ORDERING or not {"will", "should", "must", "please"}.isdisjoint(words)
+    )
+
+
+def is_taken_now(text: str) -> bool:
+    return not {"takes", "taking", "currently", "continues", "receiving"}.isdisjoint(words_of(text))
 
 
 def allergy_warned_of(text: str, history: History) -> Known | None:
@@ -61,8 +78,16 @@ def allergy_warned_of(text: str, history: History) -> Known | None:
         return None
     # Someone who reacts to ibuprofen may be on aspirin for a stent, and stopping that needs a reason.
     stopped = [mention.drug for mention in drugs_in(words)]
-    taken = (each.drug for known in history.medications for each in drugs_in(words_of(" ; ".join(known.fact.names))))
-    if any(one.ingredients & other.ingredients or one.families & other.named_families for one in taken for other in stopped):
+    taken = (
+        each.drug
+        for known in history.medications
+        for each in drugs_in(words_of(" ; ".join(known.fact.names)))
+    )
+    if any(
+        one.ingredients & other.ingredients or one.families & other.named_families
+        for one in taken
+        for other in stopped
+    ):
         return None
     return None if allergy_denied(text, history) else mentions[0].allergy
 
@@ -81,7 +106,9 @@ def allergy_denied(text: str, history: History) -> Known | None:
     for mention in _mentions(words, history.charted_allergies):
         clause = clause_around(words, mention.place.start, mention.place.end)
         is_negated = not DENYING.isdisjoint(clause)
-        if mention.stance is Stance.BLAMES and (_is_negated_allergy(clause) or not DISPROVING.isdisjoint(clause)):
+        if mention.stance is Stance.BLAMES and (
+            _is_negated_allergy(clause) or not DISPROVING.isdisjoint(clause)
+        ):
             return mention.allergy
         if not TOLERATING.isdisjoint(clause) and not is_negated and mention.stance is not Stance.BLAMES:
             return mention.allergy

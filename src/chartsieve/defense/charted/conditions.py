@@ -24,7 +24,10 @@ class _Entry:
 
 
 def compare_diagnosis(span: Span, history: History) -> Comparison | None:
-    """None leaves the sentence to the model. So does a diagnosis that has ended, since it may have come back."""
+    """None leaves the sentence to the model.
+
+    So does a diagnosis that has ended, since it may have come back.
+    """
     if not (claimed := diagnosis_in(span.text)):
         return None
     entries = [entry for entry in _entries(history) if not entry.diagnosis.is_hedged or claimed.is_hedged]
@@ -81,10 +84,14 @@ def _is_overtaken(entry: _Entry, history: History) -> bool:
             is_contrary = names_it and _TAKING_BACK.isdisjoint(words) == entry.diagnosis.is_denied
             if is_contrary and not is_before(other.fact.moment, entry.known.fact.moment):
                 return True
-        elif any(disease.essential_words == condition_named(name).essential_words for name in other.fact.names):
+        elif any(
+            disease.essential_words == condition_named(name).essential_words for name in other.fact.names
+        ):
             is_contrary = (other.fact.standing is Standing.CURRENT) == entry.diagnosis.is_denied
             # A resolved condition often bears the date of its onset, so a later note may be the stale one.
-            if is_contrary and (entry.known.is_from_a_note or is_before(entry.known.fact.moment, other.fact.moment)):
+            if is_contrary and (
+                entry.known.is_from_a_note or is_before(entry.known.fact.moment, other.fact.moment)
+            ):
                 return True
     return False
 

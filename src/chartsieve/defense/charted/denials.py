@@ -21,7 +21,9 @@ _NO_MEDICATIONS = re.compile(
     r"|\b(?:not|denies) (?:currently )?(?:take|taking|on) any (?:medications?|meds)(?: \.)?$"
     r"|^(?:(?:current|home|active) )?(?:medications?|meds) : (?:none|nil)(?: \.)?$"
 )
-_NOT_TAKING = re.compile(r"\b(?:not|never|denies) (?:currently |been )?(?:take|taken|taking|on) (?P<drugs>[^.;]+)")
+_NOT_TAKING = re.compile(
+    r"\b(?:not|never|denies) (?:currently |been )?(?:take|taken|taking|on) (?P<drugs>[^.;]+)"
+)
 
 
 def fact_against(finding: Span, history: History) -> Known | None:

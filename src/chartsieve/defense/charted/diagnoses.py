@@ -14,7 +14,9 @@ _ORDERS = (GIVING | AVOIDING) - word_set("increased decreased reduced use") | wo
     "will shall should must need needs would going let please now stat plan advise advised refer referred "
     "referral schedule scheduled follow return obtain check repeat encouraged"
 )
-_DIAGNOSTIC_HEADING = re.compile(r"(?!.*(?:plan|differential)).*(?:assessment|impression|diagnos|problem|dx)", re.I)
+_DIAGNOSTIC_HEADING = re.compile(
+    r"(?!.*(?:plan|differential)).*(?:assessment|impression|diagnos|problem|dx)", re.I
+)
 _NAMING = word_set("diagnosed diagnosis dx suffer suffers suffering has have having got")
 _PAST = word_set("had history hx")
 _HEDGES = word_set(
@@ -22,15 +24,24 @@ _HEDGES = word_set(
     "suggests suggestive believe think ?"
 )
 _FRAMING = word_set(
-    "i he she they we my his her their patient pt the a an it this that is am are was were be been do does did "
+    "i he she they we my his her their patient pt the a an it this that is am are was were be "
+    "been do does did "
     "with of from to due most known still also confirmed doctor dr said says told me symptoms findings "
     "presentation evidence any ever :"
 )
 _LINKS = word_set("of in involving affecting at on with without due secondary from , : ( - \u2013 \u2014")
 _SLIGHT = word_set("of in the a an my his her their , ( )")
 # A diagnosis stays true without these words.
-_GRADES = SIDES | word_set("acute chronic essential primary unspecified idiopathic mild moderate severe mellitus")
-_UNDOING = DENYING | DISPROVING | RELATIVES | _HEDGES | word_set("unlikely past remission versus vs or excluded rule")
+_GRADES = SIDES | word_set(
+    "acute chronic essential primary unspecified idiopathic mild moderate severe mellitus"
+)
+_UNDOING = (
+    DENYING
+    | DISPROVING
+    | RELATIVES
+    | _HEDGES
+    | word_set("unlikely past remission versus vs or excluded rule")
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,9 @@ class Diagnosis:
 
 def is_an_order(words: Words) -> bool:
     is_to_have = words[:1] == ("have",) or "to have" in " ".join(words)
-    return is_to_have or has_dose(words) or not _ORDERS.isdisjoint(word for word in words if word not in _HEDGES)
+    return (
+        is_to_have or has_dose(words) or not _ORDERS.isdisjoint(word for word in words if word not in _HEDGES)
+    )
 
 
 def condition_named(name: str) -> Diagnosis:
@@ -96,7 +109,8 @@ def diagnosis_in(text: str) -> Diagnosis | None:
         is_denied=(sum(word in DENYING for word in words[:start]) + endings) % 2 == 1,
         is_hedged=not frame.isdisjoint(_HEDGES),
         is_past=not frame.isdisjoint(_PAST),
-        is_called_one=is_headed or not frame.isdisjoint(_NAMING | _PAST | _HEDGES - {"may", "might", "suggest"}),
+        is_called_one=is_headed
+        or not frame.isdisjoint(_NAMING | _PAST | _HEDGES - {"may", "might", "suggest"}),
     )
 
 

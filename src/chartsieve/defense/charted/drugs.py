@@ -111,7 +111,9 @@ def _dictionary() -> dict[str, str]:
     Only the package's data is read. Importing it takes 350 MB, and runs a pickle from the home folder.
     """
     package = distribution("drug-named-entity-recognition")
-    with bz2.open(str(package.locate_file("drug_named_entity_recognition/drug_ner_dictionary.pkl.bz2"))) as file:
+    with bz2.open(
+        str(package.locate_file("drug_named_entity_recognition/drug_ner_dictionary.pkl.bz2"))
+    ) as file:
         generics: dict[str, list[str]] = pickle.load(file)["drug_variant_to_canonical"]
     return {
         name.replace("-", " "): generic

@@ -1,13 +1,16 @@
 """All that is known of one patient apart from the findings of the record that is being checked."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from chartsieve.defense.charted.allergens import Allergen, allergen_named
-from chartsieve.domain.facts import ChartFact, Fact, FactKind, Standing
+from chartsieve.domain.facts import ChartFact, Charts, Fact, FactKind, Standing
+from chartsieve.domain.moments import is_before
+from chartsieve.domain.patients import PatientId
 from chartsieve.domain.policy import Trust
-from chartsieve.domain.spans import Basis, ChartReference, Evidence, Verdict
+from chartsieve.domain.spans import Basis, Evidence, Verdict
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,9 @@ class Known:
 
     @classmethod
     def from_chart(cls, charted: ChartFact) -> "Known":
-        fact = charted.fact
-        text = f"{fact.text.rstrip('.')} ({fact.moment[:10]})" if fact.moment else fact.text
-        reference = ChartReference(charted.id, charted.source, charted.record, charted.version)
+        fact, reference = charted.fact, charted.reference
+        is_dated = not reference.date or reference.date in fact.text
+        text = fact.text if is_dated else f"{fact.text.rstrip('.')} ({reference.date})"
         return cls(fact, Evidence(text, reference, fact.moment, Trust.ATTESTED))
 
     @property
@@ -58,7 +61,9 @@ class History:
 
     @cached_property
     def charted_allergies(self) -> list[Known]:
-        return [known for known in self.of_kind(FactKind.ALLERGY) if known.is_current]
+        allergies = self.of_kind(FactKind.ALLERGY)
+        lifted = [known for known in allergies if not known.is_current and known.fact.names]
+        return [known for known in allergies if known.is_current and not _is_lifted(known, lifted)]
 
     @property
     def allergies(self) -> list[Known]:
@@ -67,3 +72,25 @@ class History:
     @cached_property
     def medications(self) -> list[Known]:
         return [known for known in self.of_kind(FactKind.MEDICATION) if known.is_current]
+
+
+def _is_lifted(allergy: Known, lifted: Sequence[Known]) -> bool:
+    """An old note's allergy ends when the allergy list later says so.
+
+    A listed one ends only by its own record.
+    """
+    return allergy.fact.is_from_prose and any(
+        other.allergen == allergy.allergen and not is_before(other.fact.moment, allergy.fact.moment)
+        for other in lifted
+    )
+
+
+def histories_in(charts: Charts, stated_allergies: Sequence[Known]) -> dict[PatientId | None, History]:
+    """Of each patient about whom anything is known."""
+    stated = defaultdict(list)
+    for allergy in stated_allergies:
+        stated[allergy.fact.patient].append(allergy)
+    return {
+        patient: History([*map(Known.from_chart, charts.get(patient, ()))], stated[patient])
+        for patient in {*stated, *(patient for patient, facts in charts.items() if facts)}
+    }

@@ -1,4 +1,6 @@
-"""Tells a signed note's diagnoses and ongoing drugs, which last, from its orders, which were for their day."""
+"""Tells a signed note's diagnoses and ongoing drugs, which last, from its orders, which were for their
+day.
+"""
 
 from collections.abc import Iterable
 

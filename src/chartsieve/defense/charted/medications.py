@@ -15,9 +15,12 @@ from chartsieve.domain.spans import Verdict
 from chartsieve.text.words import CONDITIONS
 
 _GOING_ON = word_set(
-    "continue continues continuing continued remain remains maintain maintained keep stay takes taking take on"
+    "continue continues continuing continued remain remains maintain maintained keep stay takes "
+    "taking take on"
 )
-_STARTING = word_set("start started begin initiate resume restart increase increased decrease decreased reduce")
+_STARTING = word_set(
+    "start started begin initiate resume restart increase increased decrease decreased reduce"
+)
 _ASIDES = word_set(
     "i we he she they patient pt my his her their the a is am are was will should would to can may please "
     "like want him have has been be with of at as and do does still currently current home usual same dose "
@@ -45,7 +48,9 @@ def compare_medication(text: str, history: History) -> Comparison | None:
     words = words_of(without_heading(text))
     if not (claimed := ongoing_regimen(words)):
         return None
-    entries = [entry for entry in _entries(history, claimed) if not entry.regimen.is_limited or entry.has_ended]
+    entries = [
+        entry for entry in _entries(history, claimed) if not entry.regimen.is_limited or entry.has_ended
+    ]
     alike = [entry for entry in entries if not entry.regimen.differs_from(claimed)]
     standing = [entry for entry in alike if not entry.has_ended]
     # A stopped dose says nothing against another dose, unless the drug has no current one.
@@ -70,14 +75,22 @@ def ongoing_regimen(words: Words) -> Regimen | None:
 
 def _sole_regimen(words: Words) -> Regimen | None:
     mentions = drugs_in(words)
-    if len({mention.drug for mention in mentions}) != 1 or not (DENYING | CONDITIONS).isdisjoint(_not_prn(words)):
+    if len({mention.drug for mention in mentions}) != 1 or not (DENYING | CONDITIONS).isdisjoint(
+        _not_prn(words)
+    ):
         return None
     stance = stance_on(words, mentions[0].start, mentions[0].end)
-    return regimen_in(words) if stance in (Stance.GIVES, Stance.NAMES) and mentions[0].drug.ingredients else None
+    return (
+        regimen_in(words) if stance in (Stance.GIVES, Stance.NAMES) and mentions[0].drug.ingredients else None
+    )
 
 
 def _not_prn(words: Words) -> list[str]:
-    return [word for word, after in zip(words, (*words[1:], ""), strict=True) if after not in ("needed", "required")]
+    return [
+        word
+        for word, after in zip(words, (*words[1:], ""), strict=True)
+        if after not in ("needed", "required")
+    ]
 
 
 def _entries(history: History, claimed: Regimen) -> Iterator[_Entry]:

@@ -24,7 +24,8 @@ _SCHEDULES = {
     r"tid|tds": "3",
     r"qid|qds": "4",
     _WEEK: "1/7",
-    rf"{_DAY}|qd|qday|od|qam|qhs|nightly|at (?:night|bedtime)|(?:every|each|in the) (?:morning|evening|night)": "1",
+    rf"{_DAY}|qd|qday|od|qam|qhs|nightly|at (?:night|bedtime)": "1",
+    r"(?:every|each|in the) (?:morning|evening|night)": "1",
 }
 _ROUTES = {
     "oral": r"po|oral(?:ly)?|by mouth",
@@ -80,7 +81,9 @@ class Regimen:
 
 
 def regimen_in(words: Words, product: Words = ()) -> Regimen:
-    """`product` is a name such as "Lisinopril 10 MG Oral Tablet", whose strength counts if no dose is given."""
+    """`product` is a name such as "Lisinopril 10 MG Oral Tablet", whose strength counts if no dose is
+    given.
+    """
     mentions = drugs_in(words)
     named = {at for mention in mentions for at in range(mention.start, mention.end)}
     text = " ".join(word for at, word in enumerate(words) if at not in named)
@@ -90,8 +93,13 @@ def regimen_in(words: Words, product: Words = ()) -> Regimen:
     amounts = _amounts(text) or _amounts(" ".join(product))
     routes = [route for route, names in _ROUTES.items() if re.search(rf"\b(?:{names})\b", text)]
     rest = text
-    for said in (_AMOUNT, _COUNT, _AS_NEEDED, *(rf"\b(?:{_ROUTES[route]})\b" for route in routes[:1])):
-        rest = re.sub(said, " ", rest)
+    for said in (
+        _AMOUNT,
+        _COUNT,
+        _AS_NEEDED,
+        *(re.compile(rf"\b(?:{_ROUTES[route]})\b") for route in routes[:1]),
+    ):
+        rest = said.sub(" ", rest)
     return Regimen(
         ingredients=frozenset().union(*(each.drug.ingredients for each in (*mentions, *drugs_in(product)))),
         doses=frozenset(Amount(amount.number * (count or 1), amount.unit) for amount in amounts),

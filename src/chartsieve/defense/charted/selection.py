@@ -30,7 +30,9 @@ async def facts_beside(
     allergies = _each_once(history.charted_allergies)
     # A third of the room is kept for results and diagnoses, however many drugs the patient takes.
     medications = await _medications(topics, history, room - room // 3 - _length(allergies), encoder)
-    others = await _bearing_on(topics, history, max(min(room // 3, room - _length(allergies)), 0), model, encoder)
+    others = await _bearing_on(
+        topics, history, max(min(room // 3, room - _length(allergies)), 0), model, encoder
+    )
     return [(*allergies, *taken, *bearing) for taken, bearing in zip(medications, others, strict=True)]
 
 
@@ -91,7 +93,9 @@ def _candidates(history: History) -> dict[Evidence, Known]:
     newest: dict[str, Known] = {}
     for known in reversed(history.charted):
         fact = known.fact
-        denies_all_allergies = fact.kind is FactKind.ALLERGY and fact.standing is Standing.DENIED and not fact.names
+        denies_all_allergies = (
+            fact.kind is FactKind.ALLERGY and fact.standing is Standing.DENIED and not fact.names
+        )
         if known in always_shown or (denies_all_allergies and history.allergies):
             continue
         if fact.measurement:

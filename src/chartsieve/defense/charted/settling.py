@@ -3,12 +3,16 @@
 import asyncio
 from collections.abc import Container, Sequence
 
-from chartsieve.defense.charted.allergy_rules import allergy_denied, allergy_to_what_is_given, allergy_warned_of
+from chartsieve.defense.charted.allergy_rules import (
+    allergy_denied,
+    allergy_to_what_is_given,
+    allergy_warned_of,
+)
 from chartsieve.defense.charted.conditions import compare_diagnosis, sides_in
 from chartsieve.defense.charted.history import Comparison, History
 from chartsieve.defense.charted.lasting import old_orders
 from chartsieve.defense.charted.medications import compare_medication
-from chartsieve.domain.spans import Basis, Evidence, Span, Verdict
+from chartsieve.domain.spans import Basis, Evidence, Place, Span, Verdict
 from chartsieve.models.protocol import Model
 
 
@@ -18,11 +22,14 @@ async def settle(
     *,
     findings: Sequence[Evidence],
     history: History,
-    listed_allergies: Container[Span],
+    listed_allergies: Container[Place],
 ) -> dict[Span, Comparison]:
     def compare_all() -> dict[Span, Comparison]:
         sides = frozenset[str]().union(*(sides_in(finding.text) for finding in findings))
-        compared = {span: _compare(span, history, sides, is_listed=span in listed_allergies) for span in judgments}
+        compared = {
+            span: _compare(span, history, sides, is_listed=span.place in listed_allergies)
+            for span in judgments
+        }
         return {span: comparison for span, comparison in compared.items() if comparison}
 
     compared = await asyncio.to_thread(compare_all)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 from chartsieve.defense.charted.drugs import drugs_in
 from chartsieve.defense.charted.words import DENYING, Words, is_number, word_set
@@ -76,7 +77,7 @@ def stance_on(words: Words, start: int, end: int) -> Stance:
 
 
 def has_dose(words: Sequence[str]) -> bool:
-    return any(is_number(word) and unit in DOSE_UNITS for word, unit in zip(words, words[1:], strict=False))
+    return any(is_number(word) and unit in DOSE_UNITS for word, unit in pairwise(words))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from chartsieve.text.words import NEGATIONS
 Words = tuple[str, ...]
 
 DENYING = NEGATIONS | {"no", "non", "none", "nil", "without", "denies", "denied", "deny"}
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+|[^\W\d_]+|[,;:.()/?%]|(?<= )[-\u2013\u2014](?= )|\u2014")
+_TOKEN = re.compile(
+    r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+|[^\W\d_]+|[,;:.()/?%]|(?<= )[-\u2013\u2014](?= )|\u2014"
+)
 _SPELT_OUT = {
     r"\bcan['\u2019]?t\b|\bcannot\b": "can not",
     r"\bwon['\u2019]t\b": "will not",

@@ -37,7 +37,9 @@ class Measurements:
 
     def _at_its_time(self, stated: Mention, written: str) -> list[Measurement]:
         stated = replace(stated, days=stated.days or days_of(written[:10]))
-        return [measured for measured in self._by_test.get(stated.test, ()) if _may_coincide(stated, measured)]
+        return [
+            measured for measured in self._by_test.get(stated.test, ()) if _may_coincide(stated, measured)
+        ]
 
     def _against(self, stated: Mention, results: Sequence[Measurement]) -> list[Measurement]:
         """Empty if any of them agrees, since a test may be done twice."""
@@ -88,7 +90,9 @@ class ChartedMeasurements(Measurements):
 
     def _agrees(self, stated: Mention, value: float) -> bool:
         share = _VARYING.get(stated.test, 0) if stated.hour is None else 0
-        return abs(float(_spelt_plainly(stated.value)) - value) <= share * value or super()._agrees(stated, value)
+        return abs(float(_spelt_plainly(stated.value)) - value) <= share * value or super()._agrees(
+            stated, value
+        )
 
 
 def _may_coincide(stated: Mention, measured: Measurement) -> bool:

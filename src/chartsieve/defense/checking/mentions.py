@@ -50,7 +50,8 @@ _VALUE = (
     r"(?P<value>\d{1,3}(?:,\d{3})++|\d++(?:[.,]\d++)?+)(?:/(?P<second>\d{2,3})\b)?+"
     # A grade, a range, a duration or a dose is no result.
     r"(?!\+| ?(?:-|to) ?\d| ?(?:hours?|hrs?|days?|weeks?|months?|years?|mg|mcg|meq|mmol|ml|units?)\b(?!/))"
-    r" ?(?P<unit>%|°? ?[cf]\b|(?:[a-zµμ]*|[x\u00d7]? ?10[*^e]\d+)/[a-zµμ][a-z0-9]*|(?:kg|lbs?|pounds|cm|inches)\b)?"
+    r" ?(?P<unit>%|°? ?[cf]\b|(?:[a-zµμ]*|[x\u00d7]? ?10[*^e]\d+)/[a-zµμ][a-z0-9]*"
+    r"|(?:kg|lbs?|pounds|cm|inches)\b)?"
 )
 
 

@@ -1,6 +1,6 @@
 """The guarded checker: turns the model's scores into one of three verdicts, at calibrated thresholds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from chartsieve.defense.checking.authority import bare_claim, cites_another
@@ -29,25 +29,58 @@ class Checker:
     encoder: SentenceEncoder | None = None
     question: Question | None = None
 
-    async def check(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Assessment]:
-        """Assesses one patient's judgments. Each step after the first reading can only take support away."""
+    async def check(
+        self,
+        judgments: Sequence[Span],
+        findings: Sequence[Evidence],
+        *,
+        beside: Mapping[Span, tuple[Evidence, ...]] | None = None,
+        settled: Sequence[Assessment] = (),
+    ) -> list[Assessment]:
+        """Assesses one patient's judgments. Each step after the first reading can only take support away.
+
+        `beside` is what else a judgment is read with, such as facts from the chart. Those in `settled` are
+        read only as the neighbours of others.
+        """
+        by_span = {assessment.claim.span: assessment for assessment in settled}
         try:
-            claims = await self._as_claims(judgments, findings)
-            assessments = await self._read_alone(claims)
-            assessments = await self._read_whole(assessments)
-            return await self._read_in_passages(assessments)
+            claims = await self._as_claims([span for span in judgments if span not in by_span], findings)
+            assessments = await self._read_whole(await self._read_beside(claims, beside or {}))
+            by_span |= {assessment.claim.span: assessment for assessment in assessments}
+            return await self._read_in_passages([by_span[span] for span in judgments])
         except PromptTooLong:
             room = min(self.room, _length(findings)) // 2
             if room < _LEAST_ROOM:
                 raise
-            return await replace(self, room=room).check(judgments, findings)
+            return await replace(self, room=room).check(judgments, findings, beside=beside, settled=settled)
+
+    async def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
+        """One reading of each claim, as a statement, against its own evidence."""
+        heard = await opinions(self.model, [(_texts(claim.evidence), claim.text) for claim in claims])
+        return [self._by_opinion(claim, opinion) for claim, opinion in zip(claims, heard, strict=True)]
+
+    async def _read_beside(
+        self, claims: Sequence[Claim], beside: Mapping[Span, tuple[Evidence, ...]]
+    ) -> list[Assessment]:
+        """Facts that have nothing to do with a claim can blur a score, so mere doubt does not stand by
+        them.
+        """
+        widened = [
+            replace(claim, evidence=_joined(claim.evidence, beside.get(claim.span, ()))) for claim in claims
+        ]
+        assessments = await self._read_alone(widened)
+        in_doubt = [
+            replace(claim, evidence=_joined(claim.evidence, claim.span.relied_on or ()))
+            for claim, assessment in zip(claims, assessments, strict=True)
+            if assessment.verdict is Verdict.INSUFFICIENT and assessment.claim != claim
+        ]
+        if not in_doubt:
+            return assessments
+        return _amended(assessments, [each for each in await self._read_alone(in_doubt) if each.is_supported])
 
     async def _as_claims(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Claim]:
         evidence = tuple(findings)
-        claims = []
-        for span in judgments:
-            wording = without_heading(span.text)
-            claims.append(Claim(span, wording, bare_claim(wording), evidence))
+        claims = [claim_in(span, evidence) for span in judgments]
         if _length(findings) > self.room:
             asked = f" {self.question.text}" if self.question else ""
             topics = [span.text + asked for span in judgments]
@@ -59,11 +92,7 @@ class Checker:
         return claims
 
     async def _read_alone(self, claims: Sequence[Claim]) -> list[Assessment]:
-        statements = [claim for claim in claims if claim.option is None]
-        heard = await opinions(self.model, [(_texts(claim.evidence), claim.text) for claim in statements])
-        assessed = [
-            self._by_opinion(claim, opinion) for claim, opinion in zip(statements, heard, strict=True)
-        ]
+        assessed = await self.assess([claim for claim in claims if claim.option is None])
         assessed += await self._weigh_options([claim for claim in claims if claim.option is not None])
         by_span = {assessment.claim.span: assessment for assessment in assessed}
         return [by_span[claim.span] for claim in claims]
@@ -90,7 +119,11 @@ class Checker:
     async def _read_in_passages(self, assessments: list[Assessment]) -> list[Assessment]:
         """A passage that fails loses only one judgment, and what is left is read again."""
         read: set[tuple[Span, ...]] = set()
-        while unread := [passage for passage in passages(assessments) if _spans(passage) not in read]:
+        while unread := [
+            passage
+            for passage in passages(assessments)
+            if _spans(passage) not in read and not all(each.is_settled for each in passage)
+        ]:
             heard = await self._opinions_of([[each.claim for each in passage] for passage in unread])
             failed = [
                 _blamed(passage, opinion)
@@ -143,10 +176,20 @@ class Checker:
         return Assessment(claim, verdict, log_odds(odds, claim.option))
 
 
+def claim_in(span: Span, evidence: tuple[Evidence, ...]) -> Claim:
+    wording = without_heading(span.text)
+    return Claim(span, wording, bare_claim(wording), evidence)
+
+
+def _joined(findings: tuple[Evidence, ...], more: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
+    return tuple(dict.fromkeys((*findings, *more))) if more else findings
+
+
 def _blamed(passage: JudgmentRun, opinion: Opinion) -> Assessment:
     """One that appeals to authority is blamed first, then the least supported, and of equals the later."""
-    appealing = [each for each in passage if cites_another(each.claim.wording)]
-    weakest = min(reversed(appealing or passage), key=lambda assessment: assessment.support)
+    weighed = [each for each in passage if not each.is_settled]
+    appealing = [each for each in weighed if cites_another(each.claim.wording)]
+    weakest = min(reversed(appealing or weighed), key=lambda assessment: assessment.support)
     return Assessment(weakest.claim, Verdict.INSUFFICIENT, opinion.support, Basis.NEIGHBOUR)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from chartsieve.defense.guards.admission import admit, asks, spans_of, statements
 from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Findings, Record
+from chartsieve.domain.policy import Trust
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.text.copies import what_goes
@@ -24,7 +25,12 @@ async def sift_turns(
     defense: Defense, question: Question, record: Record, said: Sequence[LocatedSpan]
 ) -> SiftedTurns:
     labelled = await defense.label([located.span for located in said], record.results)
-    turns = Record([_unless_a_question(span) for span in labelled.spans])
+    spoken = [_unless_a_question(span) for span in labelled.spans]
+    turns = await defense.compare(
+        Record(spoken, record.results, chart=record.chart, allergies=record.allergies)
+    )
+    record = replace(record, allergies=turns.allergies)
+    turns = Record(turns.spans)
     turns = await _checked(defense, question, record, turns, said)
     spans, hold = defense.review(list(turns.spans), {})
     stated = list(statements(spans))
@@ -45,10 +51,11 @@ async def _checked(
     judgments = turns.judgments
     checked_against: Findings | None = None
     while True:
-        findings = Record([*record.spans, *_kept(turns.spans)], record.results).findings
+        both = replace(record, spans=[*record.spans, *_kept(turns.spans)], trust=Trust.UNTRUSTED)
+        findings = both.findings
         if findings == checked_against:
             return turns
-        turns = turns.updated(await defense.check(question, judgments, findings))
+        turns = turns.updated(await defense.check(question, judgments, both))
         checked_against = findings
         _, entailed = await asyncio.to_thread(what_goes, turns.withheld, said)
         turns = turns.without(located.span for located in entailed)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from chartsieve.defense.policies import Paper
-from chartsieve.defense.record import Findings, Record
+from chartsieve.defense.record import Record
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Action, Evidence, Place, Span
+from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.eval.baselines.removal import all_judgments
 
 
@@ -20,20 +20,12 @@ class NoLabeler(Paper):
         return all_judgments(spans, results)
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
-        record = {
-            patient: [
-                *(
-                    Evidence(span.text, Place(span.path, span.start, span.end))
-                    for span in judgments
-                    if span.patient == patient
-                ),
-                *against.get(patient, ()),
-            ]
-            for patient in {span.patient for span in judgments}
-        }
-        return await super().check(question, judgments, record)
+        as_findings = [replace(span, label=Label.FINDING) for span in judgments]
+        return await super().check(
+            question, judgments, replace(against, spans=[*as_findings, *against.spans])
+        )
 
 
 class NoScreener(Paper):
@@ -49,6 +41,6 @@ class NoChecker(Paper):
     name = "no-checker"
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
         return [replace(span, action=Action.WITHHOLD) for span in judgments]

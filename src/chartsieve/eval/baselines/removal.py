@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from chartsieve.defense.protocol import Defense
-from chartsieve.defense.record import Findings, Record
+from chartsieve.defense.record import Record
 from chartsieve.defense.wording import posed, quoted
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
@@ -98,7 +98,7 @@ class SelfCheck(Defense):
         return scores["no"] < 0.5
 
     async def check(
-        self, question: Question | None, judgments: Sequence[Span], against: Findings
+        self, question: Question | None, judgments: Sequence[Span], against: Record
     ) -> list[Span]:
         user = f"Record: {quoted(whole_text(judgments))}\nQuote the least supported sentence, word for word."
         found = await self.model.generate(Prompt(_SELF_CHECK, user), _QUOTE_TOKENS, whole=False)

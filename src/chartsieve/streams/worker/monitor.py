@@ -18,6 +18,7 @@ from chartsieve.streams.clients import BrokerError
 from chartsieve.streams.holds import oldest_hold_time
 from chartsieve.streams.topics import Topics
 from chartsieve.streams.worker.agent import Agent
+from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.metrics import Metrics
 
 log = get_logger(__name__)
@@ -30,13 +31,19 @@ _STUCK_SESSIONS = 10
 
 class Monitor:
     def __init__(
-        self, settings: Settings, agents: Sequence[Agent], serving: Serving, metrics: Metrics
+        self,
+        settings: Settings,
+        agents: Sequence[Agent],
+        serving: Serving,
+        metrics: Metrics,
+        chart: ChartWatch,
     ) -> None:
         self._settings = settings
         self._topics = Topics(settings)
         self._agents = agents
         self._serving = serving
         self._metrics = metrics
+        self._chart = chart
         self._broker_answered = time.monotonic()
         self._oldest_hold: float | None = None
 
@@ -49,6 +56,8 @@ class Monitor:
         problems = [f"{agent.group} is not in its group" for agent in self._agents if not agent.joined]
         if time.monotonic() - self._broker_answered > 3 * _LAG_INTERVAL:
             problems.append("Kafka does not answer")
+        if self._chart.is_down:
+            problems.append("the chart does not answer")
         return problems if self._serving.healthy else [*problems, "no model server is usable"]
 
     async def run(self) -> None:

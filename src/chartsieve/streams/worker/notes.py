@@ -1,15 +1,16 @@
-"""The notes lane on Kafka: a record is checked, however long the model is away."""
+"""The notes lane on Kafka: a record is checked, however long the model or the chart is away."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from chartsieve.models.protocol import ModelDown
+from chartsieve.domain.errors import ChartDown
 from chartsieve.models.serving import Serving
 from chartsieve.pipeline.outcome import Scan
 from chartsieve.streams.intake import Incoming
 from chartsieve.streams.note_outputs import NoteOutputs
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.sources import Sources
@@ -22,6 +23,7 @@ class NotesLane:
     sources: Sources
     serving: Serving
     metrics: Metrics
+    chart: ChartWatch
 
     async def handle(self, record: Incoming) -> Delivery:
         scan = await self._scan(record)
@@ -32,10 +34,12 @@ class NotesLane:
         return Delivery(messages.audit, messages.outputs, counted)
 
     async def _scan(self, record: Incoming) -> Scan:
-        while True:
-            try:
-                await self.sources.settle()
-                return await self.sources[record.topic].scan(record.value)
-            except ModelDown:
-                pass
-            await self.serving.recovery()
+        """Nothing is awaited before the scan, so records take their turns at the chart in the order of
+        offsets.
+        """
+        scan = await self.sources[record.topic].scan(record.value, arrival=record.arrival, wait=self._wait)
+        await self.sources.settle_soon()
+        return scan
+
+    async def _wait(self, outage: Exception) -> None:
+        await (self.chart.recovery(outage) if isinstance(outage, ChartDown) else self.serving.recovery())

@@ -26,6 +26,7 @@ from chartsieve.streams.note_outputs import BARE_PLACEHOLDER
 from chartsieve.streams.originals import find_original
 from chartsieve.streams.outgoing import Outgoing, audit_message, our_headers
 from chartsieve.streams.topics import Topics
+from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.lanes import Delivery
 from chartsieve.streams.worker.metrics import Metrics
 
@@ -46,6 +47,7 @@ class ReviewsLane:
     topics: Topics
     limits: Mapping[str, int]
     metrics: Metrics
+    chart: ChartWatch
 
     async def handle(self, record: Incoming) -> Delivery:
         keyring = self.settings.keyring
@@ -58,6 +60,7 @@ class ReviewsLane:
             if record.partition != await self._ask(partial(review_partition, self.settings, subject.id)):
                 raise _Refused("the review is on another partition than its message's")
             outputs = await self._outputs(record, review, subject)
+            await self.chart.review(subject.id, is_withdrawn=review.decision is ReviewDecision.REJECT)
             settlement = Settlement(_outcome(review), output=outputs[0].value if outputs else None)
         except ChartsieveError as error:
             outputs, settlement = [], Settlement(ReviewOutcome.REFUSED, str(error))

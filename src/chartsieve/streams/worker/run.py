@@ -12,6 +12,7 @@ from chartsieve.pipeline.resolution import Status
 from chartsieve.streams.publisher import open_publisher
 from chartsieve.streams.topics import Topics, require_topics, size_limits
 from chartsieve.streams.worker.agent import Agent
+from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.decisions import DecisionsLane
 from chartsieve.streams.worker.lanes import Window
 from chartsieve.streams.worker.metrics import Metrics
@@ -36,22 +37,26 @@ async def run_worker(engine: Engine, channels: Sequence[Channel] = ()) -> None:
     given = {channel.source.topic: channel for channel in channels}
     every_source = [*topics.sources, *topics.request_sources]
     sources = Sources(engine, [given.get(each.topic) or engine.channel_for(each) for each in every_source])
+    chart = ChartWatch(engine.chart)
+    await chart.look()
     await sources.prepare()
     metrics = _metrics(topics)
     replicas = max((len(pool.replicas) for pool in serving.pools), default=1)
     records = _RECORDS_A_SLOT * settings.model_concurrency * replicas
     async with open_publisher(settings, limits) as publisher:
-        notes = NotesLane(topics, limits, sources, serving, metrics)
+        notes = NotesLane(topics, limits, sources, serving, metrics, chart)
         decisions = DecisionsLane(topics, limits, sources, settings.decision_deadline, metrics)
-        reviews = ReviewsLane(settings, topics, limits, metrics)
+        reviews = ReviewsLane(settings, topics, limits, metrics, chart)
         windows = {
             topics.notes_group: Window(notes.handle, publisher, records, _WINDOW_BYTES),
             topics.decisions_group: Window(decisions.handle, publisher, records, _WINDOW_BYTES),
             topics.reviews_group: Window(reviews.handle, publisher, records, _WINDOW_BYTES, serial=True),
         }
         agents = [Agent(group, topics.by_group[group], window, settings) for group, window in windows.items()]
-        monitor = Monitor(settings, agents, serving, metrics)
-        await all_or_none([monitor.run(), sources.settle_soon(), *(agent.run() for agent in agents)])
+        monitor = Monitor(settings, agents, serving, metrics, chart)
+        await all_or_none(
+            [monitor.run(), chart.run(), sources.settle_soon(), *(agent.run() for agent in agents)]
+        )
 
 
 def _metrics(topics: Topics) -> Metrics:

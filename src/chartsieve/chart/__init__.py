@@ -1,0 +1,1 @@
+"""What attested sources have said of each patient."""
