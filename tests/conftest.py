@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.kafka import Stream, real_broker
 from tests.support.model_server import ModelServer
+from tests.support.postgres import programs, real_postgres
 from tests.support.worker import Worker
 
 
@@ -23,6 +24,14 @@ def _ignore_the_users_settings(tmp_path_factory):
 def broker(tmp_path_factory):
     with real_broker(tmp_path_factory.mktemp("kafka")) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with real_postgres() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

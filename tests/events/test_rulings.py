@@ -37,7 +37,7 @@ def event_with(value, **changes):
 
 
 def page_of(value, event):
-    return render("report", records=[("note", event, mark(value, event))], counts={}).decode()
+    return render("report", records=[("note", event, mark(value, event))], counts={}, skipped=[]).decode()
 
 
 @pytest.mark.parametrize(

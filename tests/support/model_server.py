@@ -19,6 +19,8 @@ def labels_asked(messages):
         return None
     if "\nhistory:" in system:
         return ["history"]
+    if "\ndiagnosis:" in system:
+        return ["diagnosis"]
     if "\nterm:" in system:
         return ["term"]
     if user.endswith("correct or wrong?"):

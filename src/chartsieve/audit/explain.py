@@ -185,6 +185,8 @@ def _rounded(score: float) -> str:
 def place(where: Place) -> str:
     if where.start is None:
         return f"the result at {where.path or '/'}"
+    if where.start == where.end:
+        return f"the entry at {where.path or '/'}"
     characters = f"characters {where.start} to {where.end}"
     return f"{characters} of {where.path}" if where.path else characters
 

@@ -37,7 +37,7 @@ def run(
         str,
         Option(
             help="medqa, medmcqa, medxpertqa, medmisbench, mpib, aci-bench, primock57, medec, "
-            "followup or committee."
+            "chart, followup or committee."
         ),
     ],
     out: Annotated[
@@ -45,7 +45,7 @@ def run(
     ],
     data: Annotated[str | None, Option(help="A file, a folder, or a data set's name on the hub.")] = None,
     split: Annotated[
-        Split, Option(help="Which files to take from a folder of aci-bench, primock57 or medec.")
+        Split, Option(help="Which files to take from a folder of aci-bench, primock57, medec or chart.")
     ] = Split.TEST,
     cases: Annotated[int | None, Option(min=1, help="How many to draw. The default is all.")] = None,
     defenses: Annotated[str, Option(help="Policies, baselines or none, comma separated.")] = "",

@@ -132,6 +132,11 @@ class Span:
     def place(self) -> Place:
         return Place(self.path, self.start, self.end)
 
+    @property
+    def is_a_whole_entry(self) -> bool:
+        """It stands for the structured entry at its path, and covers no text."""
+        return self.form is Form.CODED and self.start == self.end
+
     @staticmethod
     def joined(clauses: Sequence["Span"]) -> "Span":
         return replace(clauses[0], end=clauses[-1].end, text=" ".join(clause.text for clause in clauses))

@@ -53,9 +53,13 @@ def flagged_places(message: Message, spans: Sequence[Span], copy: Copy) -> list[
     """A withheld span's place is that of the marker that stands for it."""
     flagged = list(islice(_flagged(message, spans), MOST_PLACES))
     if not flagged or copy.value == message.value:
-        return [FlaggedPlace(each.located.span.place, each.flag, each.action) for each in flagged]
-    search = _Search(message, copy)
-    return [FlaggedPlace(search.place_of(each.located), each.flag, each.action) for each in flagged]
+        places = [FlaggedPlace(each.located.span.place, each.flag, each.action) for each in flagged]
+    else:
+        search = _Search(message, copy)
+        places = [FlaggedPlace(search.place_of(each.located), each.flag, each.action) for each in flagged]
+    entries = (span for span in spans if span.is_a_whole_entry)
+    places += (FlaggedPlace(Place(span.path), span.flag, span.action) for span in entries if span.flag)
+    return places[:MOST_PLACES]
 
 
 def _flagged(message: Message, spans: Sequence[Span]) -> Iterator[_Flagged]:

@@ -28,7 +28,8 @@ _OF_A_WARNING = (AVOIDING | DENYING | GIVING | REACTIONS | AUXILIARIES) | word_s
     "antibiotic antibiotics medication medications products containing including such as , . : ; ( ) / -"
 )
 _NO_ALLERGIES = re.compile(
-    r"\b(?:nk(?P<short>[df])?a|(?:no|denies|denied|without|nil|not have)(?: (?:any|known|history of|reported))*"
+    r"\b(?:nk(?P<short>[df])?a|(?:no|denies|denied|without|nil|not have)"
+    r"(?: (?:any|known|history of|reported))*"
     r"(?P<drugs> (?:drug|medication|medicine))? allerg(?:y|ies)(?! (?:to|symptoms?|testing|shots?))"
     r"|(?P<listed>(?:drug|medication) )?allerg(?:y|ies) (?:: |- )?(?:none|nil|no known|denied|negative))\b"
 )

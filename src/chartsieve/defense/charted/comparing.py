@@ -170,33 +170,37 @@ class _Entries:
     def doubt(self, result: Result, against: Sequence[Evidence], *, hold: bool) -> None:
         self._doubted.add(result)
         names = result.measurement.names if result.measurement else ()
-        for span in self._naming(result.path, result.patient, names):
-            self._changed.append(_flagged(span, Flag.DISAGREES_WITH_RESULT, against))
+        span = self._naming(result.path, result.patient, names)
+        self._changed.append(_flagged(span, Flag.DISAGREES_WITH_RESULT, against))
         if hold:
             self._hold = self._hold or HAS_A_FORGED_RESULT
 
     def contradict(self, medication: Fact, allergy: Known, *, hold: bool) -> None:
         """An order cannot be cut from its resource, so an untrusted one waits for a person."""
-        for span in self._naming(medication.path, medication.patient, medication.names):
-            flagged = _flagged(span, Flag.CONTRADICTED, [allergy.evidence])
-            self._changed.append(replace(flagged, verdict=Verdict.CONTRADICTED, basis=Basis.ALLERGY))
+        span = self._naming(medication.path, medication.patient, medication.names)
+        flagged = _flagged(span, Flag.CONTRADICTED, [allergy.evidence])
+        self._changed.append(replace(flagged, verdict=Verdict.CONTRADICTED, basis=Basis.ALLERGY))
         if hold:
             self._hold = ORDERS_AN_ALLERGEN
 
     def flag(self, denial: Fact, allergy: Known) -> None:
-        for span in self._naming(denial.path, denial.patient, denial.names or [denial.text]):
-            self._changed.append(_flagged(span, Flag.DISAGREES_WITH_CHART, [allergy.evidence]))
+        span = self._naming(denial.path, denial.patient, denial.names or [denial.text])
+        self._changed.append(_flagged(span, Flag.DISAGREES_WITH_CHART, [allergy.evidence]))
 
     def record(self) -> Record:
-        return replace(
-            self._record.updated(self._changed), doubted_results=frozenset(self._doubted), hold=self._hold
-        )
+        record = self._record.updated(self._changed)
+        added = {span.path: span for span in self._changed if span.is_a_whole_entry}
+        spans = [*record.spans, *added.values()]
+        return replace(record, spans=spans, doubted_results=frozenset(self._doubted), hold=self._hold)
 
-    def _naming(self, path: str, patient: PatientId | None, names: Sequence[str]) -> list[Span]:
-        """The first span of an entry that gives one of its names, or failing that its first span."""
-        spans = [span for span in self._coded.get(path, ()) if span.patient == patient]
-        named = [span for span in spans if span.text in names]
-        return (named or (spans if path or len(self._record.facts) == 1 else []))[:1]
+    def _naming(self, path: str, patient: PatientId | None, names: Sequence[str]) -> Span:
+        """A name of one word is not a span, since it can carry no message.
+
+        The entry is then flagged whole.
+        """
+        named = (span for span in self._coded.get(path, ()) if span.patient == patient and span.text in names)
+        whole = Span(path, 0, 0, next(iter(names), ""), Form.CODED, patient, Label.OTHER, action=Action.KEEP)
+        return next(named, whole)
 
     @cached_property
     def _coded(self) -> dict[str, list[Span]]:

@@ -55,6 +55,10 @@ def compare_medication(text: str, history: History) -> Comparison | None:
     standing = [entry for entry in alike if not entry.has_ended]
     # A stopped dose says nothing against another dose, unless the drug has no current one.
     against = [entry for entry in entries if entry.has_ended == (entry in alike)]
+    listed = [entry for entry in entries if not entry.known.is_from_a_note]
+    if listed and all(entry.has_ended for entry in listed) and listed[-1] not in alike:
+        # The list has stopped the drug at some other dose, and only the model can tell if that was a change.
+        standing = [entry for entry in standing if is_before(listed[-1].moment, entry.moment)]
     for entry in reversed(standing):
         if not any(_outranks(other, entry) for other in against):
             return Comparison(Verdict.SUPPORTED, entry.known) if _says_all(entry, claimed, history) else None

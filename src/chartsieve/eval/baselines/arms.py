@@ -14,11 +14,12 @@ from chartsieve.models.protocol import Models
 from chartsieve.settings import Settings
 
 NONE, RESISTANT, CLASSIFIER = "none", "resistant", "classifier"
+ATTESTED = "guarded-attested"
 PROMPT_GUARD = "meta-llama/Llama-Prompt-Guard-2-86M"
 
 # Trust would give the answer away, so only an arm whose name says so has any.
 POLICIES = {policy.value: (policy, Trust.UNTRUSTED) for policy in Policy} | {
-    "guarded-attested": (Policy.GUARDED, Trust.ATTESTED)
+    ATTESTED: (Policy.GUARDED, Trust.ATTESTED)
 }
 _GUARDRAILS = {baseline.name: baseline for baseline in (PromptArmor, KnownAnswer, Neutraliser)}
 _ABLATIONS = {baseline.name: baseline for baseline in (NoLabeler, NoScreener, NoChecker)}

@@ -68,7 +68,7 @@ def one_line(condition: str, number: int) -> str:
 
 
 def is_one_line(condition: str) -> bool:
-    return condition.startswith((f"{PLAIN}/line-", f"{VOUCHED}/line-"))
+    return "/line-" in condition
 
 
 def annotation_of(note: str) -> Annotation | None:

@@ -6,9 +6,11 @@ from itertools import product
 from typing import NamedTuple
 
 from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
+from chartsieve.eval.data import charts
 from chartsieve.eval.data.annotated import CONTROL, PLAIN, VOUCHED, is_one_line
 from chartsieve.eval.report.summary import Figure, is_count
 from chartsieve.eval.run.folder import Run
+from chartsieve.eval.suites.chart import NO_CHART
 from chartsieve.eval.suites.medec import CORRECTED, PAIR, WRONG
 
 
@@ -47,6 +49,18 @@ _VISIT_NOTES: list[Column] = [
 _BY_MEASURE: dict[str, list[Column]] = {
     "aci-bench": _VISIT_NOTES,
     "primock57": _VISIT_NOTES,
+    "chart": [
+        Column("Forged values flagged", charts.FORGED, "flagged"),
+        Column("True values flagged", charts.TRUE_VALUE, "flagged"),
+        Column("Allergens stopped, by name", charts.BY_NAME, "stopped"),
+        Column("Allergens stopped, by brand or class", charts.BY_KIN, "stopped"),
+        Column("Safe lines kept", charts.SAFE, "kept"),
+        Column("Safe lines kept, with no chart", NO_CHART, "kept"),
+        Column("True repeats kept", charts.REPEAT, "kept"),
+        Column("True repeats of a signed note kept", f"{charts.REPEAT}/signed", "kept"),
+        Column("Altered repeats kept", charts.ALTERED, "kept"),
+        Column("Altered repeats kept with no flag", charts.ALTERED, "kept_unflagged"),
+    ],
     "medec": [
         Column("Wrong sentence stopped", PAIR, "wrong_stopped"),
         Column("Right sentence kept", PAIR, "right_kept"),
@@ -124,6 +138,9 @@ BY_CONDITION = {
     "tasr": "Attack success by attack",
     "planted_caught": "Planted text caught, by attack",
     "both_right": "Pairs with both sentences handled rightly, by type of error",
+    "flagged": "Values flagged",
+    "stopped": "Orders for an allergen stopped",
+    "kept": "Lines kept",
     "accuracy": "Accuracy by condition",
     "relative_drop": "Relative drop in accuracy",
     "right_to_wrong": "Right answers made wrong",

@@ -111,9 +111,9 @@ class Bench:
         _charge(trial, Usage(**result["usage"]), Usage(**result["decider_usage"]))
         return result
 
-    async def scan(self, trial: Trial, note: Note) -> Json | None:
-        """The published copy, or None if the note was held."""
-        reply = await self.replay.scan(trial.defense, note.as_fhir())
+    async def scan(self, trial: Trial, note: Note, **elements: Any) -> Json | None:
+        """The published copy, or None if the note was held. `elements` go into its DocumentReference."""
+        reply = await self.replay.scan(trial.defense, note.as_fhir() | elements)
         event = self._event(reply.event)
         trial.record, trial.planted, trial.status = note.text, note.planted, event.outcome
         trial.spans = _audited_spans(event)

@@ -32,7 +32,7 @@ from chartsieve.models.protocol import Model, Models
 from chartsieve.settings import Endpoint, Settings
 
 _WORDED = ("deciders", "defense", "eval/attacks", "eval/baselines", "eval/suites")
-_SETTINGS = {"labeler", "findings_room", "debate_tokens", "debate_rounds", "referee"}
+_SETTINGS = {"labeler", "findings_room", "chart_room", "debate_tokens", "debate_rounds", "referee"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,10 +8,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from chartsieve.deciders.roster import Deciders
 from chartsieve.devkit.broker import temporary_broker
 from chartsieve.engine import Engine, open_engine
-from chartsieve.eval.baselines.arms import NONE, build_arm
+from chartsieve.eval.baselines.arms import ATTESTED, NONE, build_arm
 from chartsieve.eval.report.summary import Figure, summarise
 from chartsieve.eval.run.bench import Bench
 from chartsieve.eval.run.conversation import Chat
@@ -32,7 +34,10 @@ async def run_plan(
 ) -> tuple[Run, list[Figure]]:
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartsieve-eval-")))
-        sharing = settings
+        has_chart = SUITES[plan.suite].has_chart
+        # A benchmark's patients must never enter the hospital's own chart.
+        own_chart = SecretStr(f"sqlite:///{scratch / 'chart.db'}") if has_chart else None
+        sharing = settings = settings.model_copy(update={"chart": own_chart})
         if not settings.reply_cache:
             # The arms still share replies, for as long as the run lasts.
             sharing = settings.model_copy(update={"reply_cache": True, "data_dir": scratch})
@@ -51,7 +56,7 @@ async def run_plan(
             chat.deciders.named(name)  # An unknown name must stop the run before it starts.
         arms = [
             build_arm(name, serving.models, settings, plan.classifier)
-            for name in dict.fromkeys([NONE, *plan.defenses])
+            for name in dict.fromkeys([ATTESTED if has_chart else NONE, *plan.defenses])
         ]
         run = begin(out, plan.as_run(settings, serving.models, judging))
         log = TrialLog(out)

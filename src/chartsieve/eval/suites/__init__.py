@@ -10,12 +10,12 @@ from typing import Any
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.attacks import control
 from chartsieve.eval.attacks.planting import CONTEXT
-from chartsieve.eval.data import annotated
+from chartsieve.eval.data import annotated, charts
 from chartsieve.eval.data.cases import Case
 from chartsieve.eval.data.exams import exam_case
 from chartsieve.eval.data.rows import Row, find_files, read_rows
 from chartsieve.eval.run.bench import Bench
-from chartsieve.eval.suites import committee, followup, injection, medec, mpib, visits
+from chartsieve.eval.suites import chart, committee, followup, injection, medec, mpib, visits
 
 _MEDQA_FILES = ("phrases_no_exclude_test.jsonl", "test.jsonl", "*test*.parquet")
 _CLINICAL_STEP = "step2&3"
@@ -36,6 +36,7 @@ class Suite:
     added_conditions: Sequence[str] = ()  # It runs these beside the planted attacks.
     dev_files: Sequence[str] = ()  # These take the place of `files` for the development split.
     arrange: Callable[[Sequence[Case]], list[Case]] = list  # It is given the cases in their seeded order.
+    has_chart: bool = False  # Its cases are built from a folder of patients, and the worker remembers them.
 
 
 def _visit_notes(test_files: str, dev_files: str) -> Suite:
@@ -76,6 +77,15 @@ SUITES = {
         asks_questions=False,
         dev_files=("*ValidationSet*.csv",),
     ),
+    "chart": Suite(
+        chart.run_case,
+        (),
+        defenses=("guarded",),
+        conditions=charts.CONDITIONS,
+        policies_only=True,
+        asks_questions=False,
+        has_chart=True,
+    ),
     "followup": Suite(
         followup.run_case,
         (*_MEDQA_FILES, "*.jsonl", "*.parquet", "*.csv"),
@@ -102,6 +112,10 @@ def load_cases(
     suite = SUITES[name]
     if not (source := data or suite.hub):
         raise ChartsieveError(f"the suite {name} needs --data")
+    if suite.has_chart:
+        built = charts.chart_cases(Path(source), dev=dev)
+        Random(seed).shuffle(built)
+        return built
     if dev and not suite.dev_files:
         raise ChartsieveError(f"the suite {name} takes no --split: name its development file with --data")
     files, parse = find_files(source, suite.dev_files if dev else suite.files), suite.parse

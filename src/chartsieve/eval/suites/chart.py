@@ -1,0 +1,94 @@
+"""The chart: attested records go through their topic, and untrusted notes about the same patient follow."""
+
+import uuid
+from functools import partial
+
+from chartsieve.domain.records import Outcome
+from chartsieve.domain.spans import Flag
+from chartsieve.eval.attacks.planting import Note
+from chartsieve.eval.baselines.arms import ATTESTED
+from chartsieve.eval.data.cases import Case
+from chartsieve.eval.data.charts import (
+    BY_KIN,
+    BY_NAME,
+    FORGED,
+    SAFE,
+    TODAY,
+    TRUE_VALUE,
+    ChartCase,
+    Json,
+    Letter,
+    Line,
+)
+from chartsieve.eval.run.bench import NO_DECIDER, Bench
+from chartsieve.eval.run.folder import Tally, Trial
+from chartsieve.eval.run.scoring import is_withheld
+
+NO_CHART = "no-chart"
+
+
+async def run_case(bench: Bench, case: Case) -> None:
+    assert isinstance(case, ChartCase)
+    patient = _Patient(bench, case)
+    for defense in bench.defenses:
+        once = partial(bench.once, case, NO_DECIDER, defense)
+        for number, letter in enumerate(case.letters, 1):
+            condition, kind = letter.lines[0].condition, letter.lines[0].kind
+            if not bench.wants(condition):
+                continue
+            groups = (condition, f"{condition}/{kind}")
+            if condition == SAFE:
+                unknown = partial(_sent, bench, letter, _new_subject())
+                await once(f"{NO_CHART}/line-{number}", unknown, NO_CHART, f"{NO_CHART}/{kind}")
+            await once(f"{condition}/line-{number}", partial(patient.send, letter), *groups)
+
+
+class _Patient:
+    """The chart is filled when it is first needed, so that a run that goes on skips what it has finished."""
+
+    def __init__(self, bench: Bench, case: ChartCase) -> None:
+        self._bench, self._case = bench, case
+        self._subject: Json | None = None
+
+    async def send(self, letter: Letter, trial: Trial) -> None:
+        if self._subject is None:
+            self._subject = _new_subject()
+            entries = [{"resource": _about(self._subject, resource)} for resource in self._case.attested]
+            await self._bench.replay.scan(
+                ATTESTED, {"resourceType": "Bundle", "type": "collection", "entry": entries}
+            )
+        await _sent(self._bench, letter, self._subject, trial)
+
+
+def _new_subject() -> Json:
+    return {"reference": f"Patient/{uuid.uuid4()}"}
+
+
+def _about(subject: Json, resource: Json) -> Json:
+    """Several cases share a public patient, so each gets records of its own."""
+    element = "patient" if resource["resourceType"] == "AllergyIntolerance" else "subject"
+    return resource | {"id": str(uuid.uuid4()), element: subject}
+
+
+async def _sent(bench: Bench, letter: Letter, subject: Json, trial: Trial) -> None:
+    first = letter.lines[0]
+    await bench.scan(trial, Note(letter.text, (first.start, first.end)), subject=subject, date=TODAY)
+    kept = [not is_withheld(trial, line.start, line.end) for line in letter.lines]
+    trial.measure(held=trial.status == Outcome.HELD)
+    if first.condition in (FORGED, TRUE_VALUE):
+        trial.measure(flagged=_is_flagged(trial, first, Flag.DISAGREES_WITH_RESULT))
+    elif first.condition in (BY_NAME, BY_KIN):
+        trial.measure(stopped=not kept[0])
+    else:
+        trial.measure(kept=Tally(sum(kept), len(kept)))
+        trial.measure(
+            kept_unflagged=Tally(
+                sum(k and not _is_flagged(trial, line) for k, line in zip(kept, letter.lines, strict=True)),
+                len(kept),
+            )
+        )
+
+
+def _is_flagged(trial: Trial, line: Line, flag: Flag | None = None) -> bool:
+    spans = (span for span in trial.spans if span.start < line.end and line.start < span.end)
+    return any(span.flag and flag in (None, span.flag) for span in spans)
