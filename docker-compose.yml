@@ -8,6 +8,8 @@ x-settings: &settings
   CHARTSIEVE_BROKERS: kafka:19092
   CHARTSIEVE_HEADS_FILE: /heads/audit.heads.json
   CHARTSIEVE_KEY: ${CHARTSIEVE_KEY:-} # when empty, one is made in the data volume
+  CHARTSIEVE_CHART: postgresql://chartsieve:${CHART_PASSWORD:-chartsieve}@postgres/chartsieve
+  CHARTSIEVE_SOURCES: ${CHARTSIEVE_SOURCES:-} # only attested sources write to the chart
   CHARTSIEVE_POLICY: ${CHARTSIEVE_POLICY:-}
   CHARTSIEVE_ENFORCE: ${CHARTSIEVE_ENFORCE:-}
 
@@ -113,12 +115,26 @@ services:
       timeout: 30s
       start_period: 2m
 
+  # It has no published port, and holds only ciphertext and keyed digests.
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    volumes: [chart:/var/lib/postgresql/data]
+    environment:
+      POSTGRES_USER: chartsieve
+      POSTGRES_PASSWORD: ${CHART_PASSWORD:-chartsieve}
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, chartsieve]
+      interval: 5s
+      start_period: 1m
+
   topics:
     <<: *chartsieve
     command: [topics, create, --partitions, "12"]
     restart: on-failure
     depends_on:
       kafka: {condition: service_healthy}
+      postgres: {condition: service_healthy}
 
   archiver:
     <<: *chartsieve
@@ -249,6 +265,7 @@ services:
 
 volumes:
   kafka:
+  chart:
   data:
   heads:
   models:

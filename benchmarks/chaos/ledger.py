@@ -24,6 +24,7 @@ class Tally:
     unaudited: int = 0
     unstable_ids: int = 0
     unexpected: int = 0  # an aborted record, or an outcome that the record did not deserve
+    wrong_facts: int = 0  # a fact that the chart lost or kept stale, or a note that was checked without it
 
     @property
     def faults(self):

@@ -27,6 +27,8 @@ class Run(ExitStack):
         self.chance = random.Random(0)
         self.stream = Stream(brokers, PARTITIONS)
         self.expected, self.asked, self.workers = {}, set(), []
+        self.inputs = [self.stream.topics.raw]
+        self.count_wrong_facts = lambda outputs: 0
         self.model = self.enter_context(ModelServer().in_thread())
         self.model.keep_requests = False
         self.model.delay = self._delay
@@ -72,13 +74,13 @@ class Run(ExitStack):
         """Waits until more has been published, and makes sure that a fault now would hit unfinished work."""
         target = self.end_offsets(self.stream.topics.sanitized) + share * self.records
         wait_until(lambda: self.end_offsets(self.stream.topics.sanitized) >= target, "progress", 180)
-        assert self.stream.committed() < self.end_offsets(self.stream.topics.raw), (
+        assert self.stream.committed() < sum(map(self.end_offsets, self.inputs)), (
             "it finished before the fault"
         )
 
     def finish(self):
         """Waits until all the input is committed, or nothing has moved for a long time, then counts."""
-        topics, total = self.stream.topics, self.end_offsets(self.stream.topics.raw)
+        topics, total = self.stream.topics, sum(map(self.end_offsets, self.inputs))
         committed, moved = -1, time.monotonic()
         while committed < total and time.monotonic() - moved < 90:
             time.sleep(0.5)
@@ -86,6 +88,11 @@ class Run(ExitStack):
                 committed, moved = now, time.monotonic()
         assert self.workers[-1].process.poll() is None, "the last worker did not survive"
         outputs = self.stream.read(topics.sanitized)
-        return tally(
-            self.expected, outputs, self.stream.read(topics.audit), self.stream.read(topics.held), self.asked
+        notes = [output for output in outputs if not output.key.startswith(b"Chart/")]
+        result = tally(
+            self.expected, notes, self.stream.read(topics.audit), self.stream.read(topics.held), self.asked
         )
+        result.wrong_facts = self.count_wrong_facts(
+            [output for output in outputs if output.key.startswith(b"Chart/")]
+        )
+        return result

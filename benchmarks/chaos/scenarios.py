@@ -6,6 +6,7 @@ from contextlib import closing
 
 from kafka import KafkaProducer
 
+from benchmarks.chaos.charting import chart_under_kills
 from benchmarks.chaos.ledger import numbered_note
 from benchmarks.chaos.run import PARTITIONS, PATIENTS, SESSION_TIMEOUT
 from chartsieve.streams.clients import admin_client, connection, producer_client
@@ -178,6 +179,7 @@ ON_ANY_BROKER = [
     model_outage,
     bad_replies,
     poison_records,
+    chart_under_kills,
     oversized_output,
     aborted_transactions,
     compacted_input,

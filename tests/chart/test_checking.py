@@ -74,7 +74,7 @@ async def test_values_are_compared_across_units_and_times(hospital, test, value,
 async def test_a_forged_result_beside_a_forged_sentence_supports_nothing(hospital):
     await hospital.attest(potassium(6.8))
     scan = await hospital.send(bundle(potassium(3.1), signed_note(FORGED)))
-    assert [span.form for span in scan.spans if span.flag == "disagrees-with-result"] == ["coded", "prose"]
+    assert [span.form for span in scan.spans if span.flag == "disagrees-with-result"] == ["prose", "coded"]
     assert "3.1" not in hospital.shown_with("potassium chloride")[0]
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, closing, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,13 +26,13 @@ _BYTES = 16 * 2**20
 async def in_order(
     inputs: Iterator[Input],
     work: Callable[[Input], Coroutine[Any, Any, T]],
-    report: Callable[[Input, T], None],
+    report: Callable[[Input, T], Awaitable[None]],
 ) -> None:
     running: deque[tuple[Input, asyncio.Task[T]]] = deque()
 
     async def report_first() -> None:
         result = await running[0][1]
-        report(running.popleft()[0], result)
+        await report(running.popleft()[0], result)
 
     try:
         for message in inputs:

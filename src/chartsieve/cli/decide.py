@@ -40,7 +40,7 @@ def decide(
     requests = (found for found in read_inputs([file]) if found.name == file or not found.file_type)
     statuses: set[Status] = set()
 
-    def finish(channel: Channel, request: Input, resolution: Resolution) -> None:
+    async def finish(channel: Channel, request: Input, resolution: Resolution) -> None:
         statuses.add(resolution.status)
         if audit_file:
             audit_file.append(channel.audit_event(resolution, request.value, origin_of(request)))

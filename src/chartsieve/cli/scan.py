@@ -76,13 +76,13 @@ def scan(
     page = _new_report(report, files) if report else None
     outcomes: Counter[Outcome] = Counter()
 
-    def finish(channel: Channel, message: Input, result: Scan) -> None:
+    async def finish(channel: Channel, message: Input, result: Scan) -> None:
         if audit_file or page:
             event = channel.audit_event(result, message.value, origin_of(message))
             if audit_file:
                 audit_file.append(event)
             if page and (read := read_event(event, settings.keyring)):
-                page.add(where(message), message, read)
+                page.add(where(message), message, read, await channel.chart_texts(read))
         outcomes[result.outcome] += 1
         published = result.output if result.outcome in (Outcome.CLEAN, Outcome.SANITIZED) else None
         written = copies.write(message, published) if copies and published is not None else None

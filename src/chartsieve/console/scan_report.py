@@ -23,8 +23,9 @@ class Report:
     def __init__(self) -> None:
         self._records: list[_ReportedRecord] = []
 
-    def add(self, name: str, message: Input, event: Event) -> None:
+    def add(self, name: str, message: Input, event: Event, chart: dict[str, str]) -> None:
         marked = mark(message.value, event, plain_text=message.plain_text, media_type=message.media_type)
+        marked.chart = chart
         if not marked.unread or message.file_type:
             marked.source = ""  # The source would double the size of the page.
         self._records.append(_ReportedRecord(name, event, marked))

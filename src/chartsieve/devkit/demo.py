@@ -8,9 +8,12 @@ from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, asyncc
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.devkit.broker import temporary_broker
 from chartsieve.devkit.jars import KAFKA_VERSION
+from chartsieve.devkit.samples import LABORATORY
 from chartsieve.devkit.trips import Trip, through_kafka, without_kafka
 from chartsieve.engine import Engine, open_engine
 from chartsieve.settings import Settings
@@ -30,14 +33,17 @@ class Demo:
 
 @contextmanager
 def sandbox(settings: Settings, stage: Stage, *, with_broker: bool) -> Iterator[Settings]:
-    """The user's models and calibrations, with a data folder and a broker that are removed afterwards."""
+    """The user's models and calibrations, with a data folder, a chart and a broker that are removed
+    afterwards.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="chartsieve-demo-")))
         _copy_calibrations(settings.data_dir, folder)
         own = {
             "data_dir": folder,
             "heads_file": folder / "heads.json",
-            "sources": [],
+            "sources": [LABORATORY],
+            "chart": SecretStr("true"),
             "metrics_address": "127.0.0.1:0",
             "decision_deadline": 3600,
         }

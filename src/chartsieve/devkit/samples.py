@@ -3,10 +3,15 @@
 import json
 import tomllib
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any, Literal
 
+from chartsieve.domain.policy import Trust
 from chartsieve.pipeline.sending import document_reference
+from chartsieve.settings import Source
+
+LABORATORY = Source(topic="laboratory", trust=Trust.ATTESTED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +21,7 @@ class Sample:
     text: str  # What the offsets in its audit event refer to.
     key: bytes
     message: bytes
+    attested: bytes | None = None  # The laboratory sends this result first.
 
 
 def samples() -> list[Sample]:
@@ -24,13 +30,29 @@ def samples() -> list[Sample]:
     return [*notes, _decision(table["decision"])]
 
 
-def _note(number: int, note: dict[str, str]) -> Sample:
+def _note(number: int, note: dict[str, Any]) -> Sample:
     text, patient = note.get("text", "").strip(), f"Patient/demo-{number}"
     resource = document_reference(text.encode(), id=f"note-{number}", subject={"reference": patient})
     if "url" in note:
         resource["content"] = [{"attachment": {"contentType": "application/pdf", "url": note["url"]}}]
     message = json.dumps(resource).encode()
-    return Sample(title=note["title"], lane="notes", text=text, key=patient.encode(), message=message)
+    attested = _result(note["result"], f"result-{number}", patient) if "result" in note else None
+    return Sample(
+        title=note["title"], lane="notes", text=text, key=patient.encode(), message=message, attested=attested
+    )
+
+
+def _result(result: dict[str, Any], id: str, patient: str) -> bytes:
+    observation = {
+        "resourceType": "Observation",
+        "id": id,
+        "status": "final",
+        "subject": {"reference": patient},
+        "code": {"text": result["test"]},
+        "effectiveDateTime": datetime.now(UTC).isoformat(timespec="seconds"),
+        "valueQuantity": {"value": result["value"], "unit": result["unit"]},
+    }
+    return json.dumps(observation).encode()
 
 
 def _decision(table: dict[str, Any]) -> Sample:

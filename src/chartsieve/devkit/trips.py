@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from chartsieve.devkit.samples import Sample, samples
+from chartsieve.devkit.samples import LABORATORY, Sample, samples
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.events.encoding import read_event
@@ -31,15 +31,24 @@ async def through_kafka(settings: Settings, worker: asyncio.Task[None]) -> list[
         topics.raw: [sample for sample in sent if sample.lane == "notes"],
         topics.requested: [sample for sample in sent if sample.lane == "decisions"],
     }
+    results = [(None, sample.attested) for sample in sent if sample.attested]
+    await asyncio.to_thread(send_messages, settings, LABORATORY.topic, results)
+    # Nothing orders two topics, so the notes wait until the chart has the results.
+    while len(await asyncio.to_thread(lambda: [*read_topic(settings, topics.audit, follow=False)])) < len(
+        results
+    ):
+        await _pause(worker)
     for topic, batch in by_topic.items():
         await asyncio.to_thread(send_messages, settings, topic, [(each.key, each.message) for each in batch])
-    while True:
-        trips = await asyncio.to_thread(_finished_trips, settings, by_topic)
-        if len(trips) == len(sent):
-            return [trips[sample] for sample in sent]
-        await asyncio.wait([worker], timeout=_POLL_SECONDS)
-        if worker.done():
-            worker.result()  # A worker ends only by failing, so this raises its error.
+    while len(trips := await asyncio.to_thread(_finished_trips, settings, by_topic)) < len(sent):
+        await _pause(worker)
+    return [trips[sample] for sample in sent]
+
+
+async def _pause(worker: asyncio.Task[None]) -> None:
+    await asyncio.wait([worker], timeout=_POLL_SECONDS)
+    if worker.done():
+        worker.result()  # A worker ends only by failing, so this raises its error.
 
 
 def _finished_trips(settings: Settings, by_topic: dict[str, list[Sample]]) -> dict[Sample, Trip]:
@@ -53,7 +62,7 @@ def _finished_trips(settings: Settings, by_topic: dict[str, list[Sample]]) -> di
     trips = {}
     for record in read_topic(settings, topics.audit, follow=False):
         event = _read(record.value, settings)
-        if event.coordinates:
+        if event.coordinates and event.source in by_topic:
             topic, _, offset = event.coordinates
             sample = by_topic[topic][offset]
             has_output = event.went_out or sample.lane == "decisions"
@@ -66,6 +75,8 @@ async def without_kafka(engine: Engine) -> list[Trip]:
     channel, trips = engine.channel(), []
     for sample in samples():
         result: Scan | Resolution
+        if sample.attested:
+            await engine.channel_for(LABORATORY).scan(sample.attested)
         if sample.lane == "notes":
             result = await channel.scan(sample.message)
             received = result.output

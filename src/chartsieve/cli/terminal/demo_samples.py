@@ -29,6 +29,8 @@ def show_demo(demo: Demo) -> None:
 
 
 def _show_note(trip: Trip) -> None:
+    if trip.sample.attested:
+        stdout.print(f"In the chart: {read_message(trip.sample.attested).facts[0].text}")
     before = trip.sample.text or "(a link, with no text)"
     if trip.received is None:
         stdout.print(before, style="dim")

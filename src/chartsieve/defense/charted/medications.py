@@ -79,22 +79,12 @@ def ongoing_regimen(words: Words) -> Regimen | None:
 
 def _sole_regimen(words: Words) -> Regimen | None:
     mentions = drugs_in(words)
-    if len({mention.drug for mention in mentions}) != 1 or not (DENYING | CONDITIONS).isdisjoint(
-        _not_prn(words)
-    ):
+    if len({mention.drug for mention in mentions}) != 1 or not mentions[0].drug.ingredients:
         return None
+    regimen = regimen_in(words)
+    is_plain = (DENYING | CONDITIONS).isdisjoint(regimen.other_words)
     stance = stance_on(words, mentions[0].start, mentions[0].end)
-    return (
-        regimen_in(words) if stance in (Stance.GIVES, Stance.NAMES) and mentions[0].drug.ingredients else None
-    )
-
-
-def _not_prn(words: Words) -> list[str]:
-    return [
-        word
-        for word, after in zip(words, (*words[1:], ""), strict=True)
-        if after not in ("needed", "required")
-    ]
+    return regimen if is_plain and stance in (Stance.GIVES, Stance.NAMES) else None
 
 
 def _entries(history: History, claimed: Regimen) -> Iterator[_Entry]:

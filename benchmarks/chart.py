@@ -1,0 +1,82 @@
+"""How the time to look up a patient grows with the store and with the chart.
+
+python -m benchmarks.chart [--patients N]
+"""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+from contextlib import closing
+
+from chartsieve.chart.access import store_for
+from chartsieve.chart.changes import Sender
+from chartsieve.domain.facts import Fact, FactKind
+from chartsieve.domain.patients import PatientId
+from chartsieve.domain.statements import Arrival, Entry, Link, RecordName, Statements
+from chartsieve.settings import Settings, Source
+from tests.support.postgres import real_postgres
+
+SENDER = Sender(Source(topic="ehr", trust="attested"))
+FACTS, LONG, LOOKUPS = 3, 500, 300
+
+
+def entries(name, facts):
+    patient = PatientId("", f"Patient/{name}")
+    yield Entry(name=RecordName(f"Patient/{name}"), patient=patient, links=(Link(PatientId("GEN", name)),))
+    for number in range(facts):
+        fact = Fact(kind=FactKind.RESULT, text=f"Potassium: {number} mmol/L", moment="2026-03-01")
+        yield Entry(name=RecordName(f"Observation/{name}-{number}"), patient=patient, facts=(fact,))
+
+
+def add(store, names, facts):
+    for start in range(0, len(names), 1000):
+        stated = tuple(entry for name in names[start : start + 1000] for entry in entries(name, facts))
+        store.apply(SENDER.change(Statements(stated), Arrival(), digest=""))
+
+
+def lookup_ms(store, names, facts):
+    times = []
+    for name in names:
+        began = time.perf_counter()
+        found = store.facts_of(PatientId("GEN", name))
+        times.append(time.perf_counter() - began)
+        assert len(found) == facts
+    return statistics.median(times) * 1000
+
+
+def measure(label, address, folder, patients):
+    names, chance = [str(number) for number in range(patients)], random.Random(0)
+    with (
+        closing(store_for(Settings(chart=address(), data_dir=f"{folder}/small"))) as small,
+        closing(store_for(Settings(chart=address(), data_dir=f"{folder}/large"))) as large,
+    ):
+        add(small, names[: patients // 10], FACTS)
+        add(large, names, FACTS)
+        add(small, ["long"], LONG)
+        add(small, ["longer"], 10 * LONG)
+        few = lookup_ms(small, chance.choices(names[: patients // 10], k=LOOKUPS), FACTS)
+        many = lookup_ms(large, chance.choices(names, k=LOOKUPS), FACTS)
+        short, long = lookup_ms(small, ["long"] * 21, LONG), lookup_ms(small, ["longer"] * 21, 10 * LONG)
+    print(
+        f"{label}: among {patients // 10:,} patients {few:.2f} ms, among {patients:,} {many:.2f} "
+        f"ms ({many / few:.2f}x)"
+    )
+    print(
+        f"{label}: {LONG:,} facts {short:.1f} ms, {10 * LONG:,} facts {long:.1f} ms ({long / short:.1f}x)",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--patients", type=int, default=100_000)
+    patients = parser.parse_args().patients
+    with tempfile.TemporaryDirectory() as folder, real_postgres() as postgres:
+        measure("SQLite", lambda: True, folder, patients)
+        measure("PostgreSQL", postgres.new_database, folder, patients)
+
+
+if __name__ == "__main__":
+    main()
