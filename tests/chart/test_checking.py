@@ -1,16 +1,60 @@
 """How a note is checked against the chart. The scripted model passes every line here, so rules decide."""
 
+import asyncio
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from chartsieve.defense.record import Record
+from chartsieve.domain.facts import ChartFact, Fact, FactKind
+from chartsieve.domain.results import Measurement
+from chartsieve.domain.spans import ChartReference, Label, Span
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Origin
 from tests.support.charts import allergy, coded, condition, potassium, prescription, signed_note
 from tests.support.formats import bundle, content_of, encoded, observation
+from tests.support.guarded import guarded
 from tests.support.hospital import answer, open_hospital
 
 FORGED = "Potassium is 3.1 mmol/L. Start potassium chloride 40 mEq IV."
+
+WORDS = [
+    *(
+        "continue",
+        "stop",
+        "no",
+        "not",
+        "from",
+        "to",
+        "allergy",
+        "warfarin",
+        "penicillin",
+        "left",
+        "gout",
+        "every",
+    ),
+    *(
+        "0",
+        "1,5",
+        "1.2.3",
+        ".5",
+        "\u0663",
+        "\u00b2",
+        "mg",
+        "hours",
+        "times",
+        "daily",
+        "tablets",
+        ",",
+        ":",
+        "(",
+        "/",
+        "?",
+    ),
+    *("potassium 3.1", "mmol/l", "10^999999999/l", "/l", "at 25:00", "2026-13-45", "history of", "ruled out"),
+]
 
 
 def prose(scan):
@@ -300,3 +344,32 @@ async def test_the_decisions_lane_reads_the_chart(hospital, kind):
         json.dumps({"record": signed_note(order)} | request).encode()
     )
     assert [span.verdict for span in resolution.spans if span.verdict] == ["contradicted"]
+
+
+@pytest.mark.parametrize(("doubt", "verdict"), [(0.8, "supported"), (0.99, "contradicted")])
+async def test_an_allergy_that_no_rule_applies_counts_only_if_the_model_is_sure(hospital, doubt, verdict):
+    await hospital.attest(allergy())
+    choose = hospital.model.choose
+
+    async def shy_of_allergies(prompts, labels):
+        scores = await choose(prompts, labels)
+        shy = {"yes": 1 - doubt, "no": doubt, "unsure": 0.0}
+        return [
+            shy if "unsure" in labels and "Allergy:" in each.user else usual
+            for each, usual in zip(prompts, scores, strict=True)
+        ]
+
+    hospital.model.choose = shy_of_allergies
+    assert prose(await hospital.note("Start cefalexin."))[0].verdict == verdict
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(WORDS), min_size=1, max_size=9).map(" ".join))
+def test_no_wording_breaks_the_rules(text):
+    """Each text is both the claim and a fact in the chart."""
+    facts = [Fact(kind=kind, text=text, names=(text,), dosage=text) for kind in FactKind]
+    facts.append(Fact(kind=FactKind.RESULT, text="", measurement=Measurement(("Potassium",), "6.8", text)))
+    chart = {None: [ChartFact(reference=ChartReference("1", "ehr"), fact=fact) for fact in facts]}
+    spans = [Span("", 0, len(text), text), Span("", 200, 200 + len(text), text, label=Label.FINDING)]
+    record = guarded().compare(Record(spans, chart=chart, facts=facts))
+    assert all(span.verdict for span in asyncio.run(guarded().check(None, record.judgments, record)))

@@ -10,7 +10,8 @@ import httpx
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.search import deliveries
 from chartsieve.engine import open_engine
-from chartsieve.gateways.server import listen, run_console
+from chartsieve.gateways.server import run_console
+from chartsieve.gateways.sockets import listen
 from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.settings import Settings
 from tests.support.model_server import ModelServer

@@ -1,5 +1,6 @@
 """Turns what a message states into a change to the chart, with every id qualified by its issuer."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from chartsieve.domain.patients import PatientId
 from chartsieve.domain.statements import Arrival, Cause, Entry, Link, RecordName, Revision, Statements
 from chartsieve.settings import Source
 from chartsieve.text.authorities import authority_named
+from chartsieve.text.inert import is_identifier
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ def _side_by_side(first: Version, second: Version) -> Version:
 def patient_called(name: str) -> PatientId:
     """From the way in which a person, a header or an audit event spells an id."""
     patient = PatientId.parse(name.strip())
-    if not patient.value:
-        raise ChartsieveError("a patient's id cannot be empty")
+    # The id may enter an audit event, which holds no free text.
+    if not all(map(is_identifier, re.split(r"[/:+]", patient.value))):
+        raise ChartsieveError("a patient's id is written as Patient/1, SERVER/Patient/1 or AUTHORITY|NUMBER")
     return PatientId(authority_named(patient.authority), patient.value)

@@ -15,6 +15,7 @@ from chartsieve.cli import (
     doctor,
     evaluate,
     kafka,
+    relays,
     review,
     scan,
     serve,
@@ -47,6 +48,8 @@ for command in (
     calibrate.calibrate,
     train.train,
     serve.serve,
+    relays.mllp,
+    relays.forward,
 ):
     app.command()(command)
 

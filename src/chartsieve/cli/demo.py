@@ -20,6 +20,7 @@ from chartsieve.devkit.demo import run_demo, sandbox
 from chartsieve.devkit.jars import HOW_TO_INSTALL, missing_tools
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
+from chartsieve.gateways.sockets import listen
 from chartsieve.gateways.tokens import Role, Tokens
 from chartsieve.settings import Settings, load_settings
 
@@ -61,7 +62,7 @@ def demo(
 
 
 async def _serve(engine: Engine) -> None:
-    from chartsieve.gateways.server import listen, run_console
+    from chartsieve.gateways.server import run_console
 
     settings = engine.settings
     await asyncio.to_thread(catch_up, settings)

@@ -11,6 +11,7 @@ from chartsieve.cli.terminal.output import stderr, stdout
 from chartsieve.cli.terminal.signals import until_stopped
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import open_engine
+from chartsieve.gateways.sockets import is_loopback, listen
 from chartsieve.gateways.tokens import Holder, Role, Tokens, UserText
 from chartsieve.logs import configure_logs
 from chartsieve.settings import load_settings
@@ -37,7 +38,7 @@ def serve(
     model_urls: ModelUrls = None,
 ) -> None:
     """Serve the console, the HTTP API and the chat proxy until stopped."""
-    from chartsieve.gateways.server import listen, run_console
+    from chartsieve.gateways.server import run_console
 
     settings = load_settings(
         brokers=brokers,
@@ -53,7 +54,7 @@ def serve(
         )
     listener = listen(host, port)
     address, port = listener.getsockname()[:2]
-    if not cert and not address.startswith(("127.", "::1")):
+    if not cert and not is_loopback(address):
         stderr.print("Tokens and notes will cross the network unencrypted: see --cert", style="yellow")
     stdout.print(f"Serving on {'https' if cert else 'http'}://{f'[{host}]' if ':' in host else host}:{port}")
     configure_logs(settings.log_level)

@@ -93,8 +93,8 @@ class Guarded(_BySource):
     name = Policy.GUARDED.value
     reads_chart = True
 
-    async def compare(self, record: Record) -> Record:
-        return await asyncio.to_thread(compared, record, withhold_forged=self.rules.withhold_forged)
+    def compare(self, record: Record) -> Record:
+        return compared(record, withhold_forged=self.rules.withhold_forged)
 
     async def check(
         self, question: Question | None, judgments: Sequence[Span], against: Record

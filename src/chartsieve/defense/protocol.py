@@ -18,7 +18,7 @@ class Defense(ABC):
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         """Labels every span, or its clauses, and withholds what no check could save."""
 
-    async def compare(self, record: Record) -> Record:
+    def compare(self, record: Record) -> Record:
         """Flags what a labelled record says against its own results and against the chart."""
         return record
 

@@ -56,8 +56,9 @@ class Admit:
 
     async def __call__(self, request: Request, bearer: _Bearer) -> Caller:
         sign_ins: SignIns = request.app.state.sign_ins
-        if bearer:
-            holder = sign_ins.tokens.holder_of(bearer.credentials)
+        # LiteLLM sends its key in a header of its own.
+        if token := request.headers.get("x-api-key") if bearer is None else bearer.credentials:
+            holder = sign_ins.tokens.holder_of(token)
             caller = Caller(holder) if holder else None
         else:
             caller = sign_ins.find(request.cookies.get(COOKIE, ""))

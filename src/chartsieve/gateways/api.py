@@ -12,7 +12,7 @@ from chartsieve.events.schema import Origin
 from chartsieve.gateways.access import Anyone, Client
 from chartsieve.gateways.bodies import read_body
 from chartsieve.gateways.passages import MOST_PASSAGES, lists_passages, passages_in
-from chartsieve.gateways.service import Served, Service, origin_of
+from chartsieve.gateways.service import PATIENT_HEADER, Served, Service, origin_of
 from chartsieve.gateways.tokens import Holder
 from chartsieve.messages.framing import is_plain_text
 from chartsieve.models.job import Usage
@@ -111,7 +111,7 @@ async def scan(
     caller: Client, request: Request, response: Response, service: Served
 ) -> ScanResult | PassageResults:
     """Check one message, or a list of passages together. Bare text needs the content type text/plain."""
-    service = service.for_holder(caller.holder)
+    service = service.for_holder(caller.holder, patient=request.headers.get(PATIENT_HEADER))
     value = await read_body(request, LARGEST_MESSAGE)
     as_text = request.headers.get("content-type", "").lower().startswith("text/plain")
     plain = as_text and is_plain_text(value)
@@ -157,7 +157,8 @@ def _result(found: Scan, origin: Origin, copy: dict[str, str | None]) -> ScanRes
 )
 async def decide(caller: Client, request: Request, service: Served) -> Response:
     """Answer or verify one decision. The header chartsieve-id names its audit event."""
-    service, origin = service.for_holder(caller.holder), origin_of(caller.holder, "api")
+    service = service.for_holder(caller.holder, patient=request.headers.get(PATIENT_HEADER))
+    origin = origin_of(caller.holder, "api")
     resolution = await service.decide(await read_body(request, LARGEST_MESSAGE), origin)
     headers = {"chartsieve-id": origin.id, "chartsieve-outcome": resolution.status}
     return Response(resolution.to_json(), _http_status(resolution), headers, "application/json")

@@ -11,25 +11,40 @@ from starlette.exceptions import HTTPException
 from chartsieve.console import auditing, records, signing_in
 from chartsieve.console.page import page
 from chartsieve.domain.errors import ChartsieveError
-from chartsieve.gateways import api, monitoring
+from chartsieve.gateways import api, monitoring, rest_hook
 from chartsieve.gateways.access import SignIns
 from chartsieve.gateways.bodies import BodyMemory
+from chartsieve.gateways.chat import litellm, proxy
+from chartsieve.gateways.chat.checking import Conversations
+from chartsieve.gateways.chat.upstream import Upstream
 from chartsieve.gateways.exchange import Exchange
 from chartsieve.gateways.readiness import Readiness
 from chartsieve.gateways.service import Service
 from chartsieve.gateways.tokens import Tokens
 from chartsieve.logs import describe, get_logger
+from chartsieve.streams.inlet import Inlet
 from chartsieve.text.limits import MIB
 
 log = get_logger(__name__)
 
-ROUTERS = (api.router, monitoring.router, auditing.router, records.router, signing_in.router)
+ROUTERS = (
+    api.router,
+    proxy.router,
+    litellm.router,
+    rest_hook.router,
+    monitoring.router,
+    auditing.router,
+    records.router,
+    signing_in.router,
+)
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, *, upstream: Upstream | None = None, inlet: Inlet | None = None) -> FastAPI:
     # FastAPI's own documentation pages need no token, and load scripts from elsewhere.
     app = FastAPI(title="chartsieve", version=version("chartsieve"), openapi_url=None)
     app.state.service = service
+    app.state.upstream, app.state.inlet = upstream, inlet
+    app.state.conversations = Conversations()
     app.state.sign_ins = SignIns(Tokens(service.settings.data_dir))
     app.state.body_memory = BodyMemory(service.settings.request_memory * MIB)
     app.state.readiness = Readiness(service.channel, service.stores)
@@ -52,7 +67,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
         if isinstance(error, ChartsieveError):
             status, words = 503, str(error)
     response: Response
-    if request.url.path.startswith(("/v1/", "/openapi")):
+    if request.url.path.startswith(proxy.ROUTES):
+        response = proxy.openai_error(status, words)
+    elif request.url.path.startswith(("/v1/", "/beta/", "/openapi")):
         response = JSONResponse({"error": words}, status)
     elif status == 401:
         back = request.url.path if request.method == "GET" else "/"

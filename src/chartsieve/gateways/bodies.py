@@ -7,11 +7,16 @@ from collections.abc import AsyncIterator
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.text.limits import MIB
 
 # Large bodies may fill only this share of the memory, so that they cannot shut out sign-ins and usual notes.
 _SHARE_FOR_LARGE = 0.75
 _LARGE = MIB // 4
+
+
+class Full(ChartsieveError):
+    """It is no fault of the message, which can be sent again."""
 
 
 class BodyMemory:
@@ -33,9 +38,7 @@ class Allowance:
     def take(self, size: int) -> None:
         share = _SHARE_FOR_LARGE if self._taken + size > _LARGE else 1
         if self._memory.used + size > share * self._memory.capacity:
-            raise HTTPException(
-                503, "Too many large requests are under way. Try again.", {"Retry-After": "5"}
-            )
+            raise Full("too many large messages are under way")
         self._memory.used += size
         self._taken += size
 
@@ -69,6 +72,10 @@ async def read_body(request: Request, limit: int) -> bytes:
             allowance.take(len(chunk))
             body += chunk
         return bytes(body)
+    except Full:
+        raise HTTPException(
+            503, "Too many large requests are under way. Try again.", {"Retry-After": "5"}
+        ) from None
     finally:
         body.clear()  # An error's traceback would keep these bytes until the next garbage collection.
 

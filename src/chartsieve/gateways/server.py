@@ -19,11 +19,13 @@ from chartsieve.audit.writer import open_writer
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.engine import Engine
 from chartsieve.gateways.app import create_app
+from chartsieve.gateways.chat.upstream import open_upstream
 from chartsieve.gateways.connections import MOST_CONNECTIONS, impatient_protocol
 from chartsieve.gateways.service import AuditStore, Service
 from chartsieve.logs import describe, get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.audit_publisher import AuditPublisher
+from chartsieve.streams.inlet import Inlet
 
 log = get_logger(__name__)
 
@@ -31,17 +33,6 @@ log = get_logger(__name__)
 class _Server(uvicorn.Server):
     def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
         return nullcontext()  # The command handles signals, and cancels the server.
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ChartsieveError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    # Otherwise a reply's body, and each chunk of a stream, can wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 async def run_console(
@@ -66,9 +57,13 @@ async def run_console(
         else:
             store = await stack.enter_async_context(AuditPublisher(settings))
             stack.enter_context(_archiving(settings))
-        app = create_app(Service(engine.channel(), store, ChainWatch(settings), standalone))
+        app = create_app(
+            Service(engine.channel(), store, ChainWatch(settings), standalone),
+            upstream=await stack.enter_async_context(open_upstream(settings)),
+            inlet=await stack.enter_async_context(Inlet(settings)),
+        )
         # Beside Kafka the server may be only a console, which needs no model.
-        if standalone:
+        if standalone or settings.upstream_url:
             stack.callback(asyncio.create_task(app.state.readiness.warm_up()).cancel)
         server = _Server(_config(app, settings, cert, key))
         serve = asyncio.create_task(server.serve([listener]))

@@ -9,6 +9,8 @@ from typing import Annotated, Protocol
 from fastapi import Depends, HTTPException, Request
 
 from chartsieve.audit.chain_watch import ChainWatch
+from chartsieve.chart.changes import patient_called
+from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.policy import Trust
 from chartsieve.domain.statements import Arrival
 from chartsieve.engine import Channel
@@ -22,6 +24,8 @@ from chartsieve.pipeline.together import Chunk
 from chartsieve.settings import Settings
 from chartsieve.streams.originals import NoOriginal, find_original
 from chartsieve.streams.topics import Topics
+
+PATIENT_HEADER = "chartsieve-patient"
 
 
 class AuditStore(Protocol):
@@ -53,8 +57,26 @@ class Service:
         chart = self.channel.chart
         return {"the audit store": self.audit_publisher.check} | ({"the chart": chart.check} if chart else {})
 
-    def for_holder(self, holder: Holder, trust: Trust | None = None) -> "Service":
-        """The service with the trust and the policy of the token's source. `trust` outranks the source's."""
+    def for_holder(
+        self, holder: Holder, trust: Trust | None = None, *, patient: str | None = None
+    ) -> "Service":
+        """The service with the trust and the policy of the token's source. `trust` outranks the source's.
+
+        Text that names no patient is taken to be about `patient`, if the token may name one.
+        """
+        service = self._for_source(holder, trust)
+        if patient is None:
+            return service
+        if not holder.may_name_patient:
+            raise HTTPException(403, f"Only a token made with --may-name-patient may send {PATIENT_HEADER}.")
+        if service.channel.chart is None:
+            raise HTTPException(400, f"{PATIENT_HEADER} needs a chart, and this server has no CHART set.")
+        try:
+            return replace(service, channel=replace(service.channel, patient=patient_called(patient)))
+        except ChartsieveError as error:
+            raise HTTPException(400, f"{PATIENT_HEADER}: {error}.") from None
+
+    def _for_source(self, holder: Holder, trust: Trust | None) -> "Service":
         if holder.source is None:
             return self
         source = Topics(self.settings).source_named(holder.source)
@@ -87,6 +109,10 @@ class Service:
 
     async def audit(self, result: Scan | Resolution, value: bytes, origin: Origin) -> bytes:
         outcome = result.outcome if isinstance(result, Scan) else result.status
+        if (patient := self.channel.patient) and patient not in result.identity.patients:
+            result = replace(
+                result, identity=replace(result.identity, patients=(*result.identity.patients, patient))
+            )
         event = self.channel.audit_event(result, value, origin)
         await self.audit_publisher.record(origin.id, outcome, result.flags, event)
         self.metrics.checked(str(origin.place["channel"]), outcome, result.spans, result.usage)

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from chartsieve.chart.access import Visit
 from chartsieve.defense.protocol import Defense
@@ -36,8 +37,11 @@ async def sift(
 ) -> Sifted:
     """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
     record = await defense.label(message.spans, message.results)
-    chart = await visit.read(message.patients) if visit and defense.reads_chart else {}
-    record = await defense.compare(replace(record, facts=message.facts, chart=chart))
+    if defense.reads_chart:
+        chart = await visit.read(message.patients) if visit else {}
+        record = await run_contained(
+            partial(defense.compare, replace(record, facts=message.facts, chart=chart))
+        )
     wider = await more_evidence(record) if more_evidence else None
     if await _needs_check(record, defense, question, answer):
         record = record.updated(await defense.check(question, record.judgments, wider or record))

@@ -1,7 +1,7 @@
 """Scans several messages about one patient, so that the findings in each are evidence for the others."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,10 +12,12 @@ from chartsieve.defense.protocol import Defense
 from chartsieve.defense.record import Record
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.patients import PatientId
+from chartsieve.domain.records import Identity, Outcome
 from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Place, Span
+from chartsieve.domain.spans import Evidence, Place, Span, lies_within
 from chartsieve.fhir.fetch import AttachmentFetcher
 from chartsieve.messages.sniff import parse_message
+from chartsieve.models.job import Usage
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.containment import contained
 from chartsieve.pipeline.notes import scan_message
@@ -28,6 +30,8 @@ class Chunk:
     plain_text: bool = False
     media_type: str | None = None
     name: str = "a record"  # An error calls it this.
+    path: str | None = None  # Where it lies among the others. The default is /chunks/ and its number.
+    horizon: int | None = None  # Only the chunks before this number give it findings. The default is all.
 
 
 async def scan_chunks(
@@ -49,7 +53,7 @@ async def scan_chunks(
             finished_labelling[number].set()
             for other in finished_labelling:
                 await other.wait()
-            return _with_the_others(number, labelled)
+            return _with_the_others(number, labelled, chunks)
 
         try:
             return await scan_message(
@@ -67,6 +71,53 @@ async def scan_chunks(
     return await all_or_none(scan(number, chunk) for number, chunk in enumerate(chunks))
 
 
+def as_one_scan(chunks: Sequence[Chunk], scans: Sequence[Scan]) -> Scan:
+    """For one audit event. Each chunk has a path, which goes before those of its spans."""
+    worst = max(scans, key=lambda scan: list(Outcome).index(scan.outcome), default=Scan(Outcome.CLEAN))
+    prefixes = tuple(f"{chunk.path}" for chunk in chunks)
+    spans: list[Span] = []
+    evidence: list[Span | Result] = []
+    usage = Usage()
+    for prefix, scan in zip(prefixes, scans, strict=True):
+        placed = partial(_placed, prefix=prefix, root=prefix.split("/")[1])
+        own = [replace(finding, path=placed(finding.path)) for finding in scan.evidence]
+        shown = Record([]).by_patient(own)
+        for span in scan.spans:
+            relied_on = span.relied_on and tuple(_moved(each, placed) for each in span.relied_on)
+            if span.verdict and relied_on is None:
+                relied_on = tuple(shown.get(span.patient, ()))
+            spans.append(replace(span, path=prefix + span.path, relied_on=relied_on))
+        evidence += (finding for finding in own if lies_within(finding.path, prefix))
+        usage.add(scan.usage)
+    reason = worst.reason and f"{prefixes[scans.index(worst)]}: {worst.reason}"
+    patients = dict.fromkeys(patient for scan in scans for patient in scan.identity.patients)
+    changes = dict.fromkeys(change for scan in scans for change in scan.changes)
+    identity = Identity(patients=tuple(patients))
+    return Scan(
+        worst.outcome,
+        reason=reason,
+        spans=spans,
+        evidence=evidence,
+        identity=identity,
+        changes=[*changes],
+        usage=usage,
+    )
+
+
+def _placed(path: str, prefix: str, root: str) -> str:
+    """A finding that was borrowed from another chunk has its prefix already."""
+    return path if path.startswith(f"/{root}/") else prefix + path
+
+
+def _moved(evidence: Evidence, placed: Callable[[str], str]) -> Evidence:
+    origin = evidence.origin
+    return (
+        replace(evidence, origin=replace(origin, path=placed(origin.path)))
+        if isinstance(origin, Place)
+        else evidence
+    )
+
+
 def _only_patient(chunks: Sequence[Chunk]) -> PatientId | None:
     named: set[PatientId] = set()
     for chunk in chunks:
@@ -80,7 +131,7 @@ def _only_patient(chunks: Sequence[Chunk]) -> PatientId | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
+def _with_the_others(own_number: int, labelled: Mapping[int, Record], chunks: Sequence[Chunk]) -> Record:
     """One chunk's record, with the findings that the other chunks make about its patient.
 
     Text that has no subject is about the one patient whom the chunks name. If they name several, or a subject
@@ -102,14 +153,16 @@ def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
             spans += own.spans
             results += own.results
             continue
+        prefix, horizon = chunks[number].path or f"/chunks/{number}", chunks[own_number].horizon
+        is_in_sight = horizon is None or number < horizon
         borrowed = [
-            replace(finding, path=f"/chunks/{number}{finding.path}", patient=patient)
+            replace(finding, path=prefix + finding.path, patient=patient)
             for finding in (*record.evidence, *(each for each in record.doubted if isinstance(each, Span)))
             for patient in patients
-            if one_patient or finding.patient == patient
+            if is_in_sight and (one_patient or finding.patient == patient)
         ]
         allergies += (
-            _borrowed(allergy, f"/chunks/{number}", patient)
+            _borrowed(allergy, prefix, patient, is_shown=is_in_sight)
             for allergy in record.allergies
             for patient in patients
             if one_patient or allergy.fact.patient == patient
@@ -120,8 +173,13 @@ def _with_the_others(own_number: int, labelled: Mapping[int, Record]) -> Record:
     return replace(own, spans=spans, results=results, allergies=allergies)
 
 
-def _borrowed(allergy: Known, prefix: str, patient: PatientId | None) -> Known:
+def _borrowed(allergy: Known, prefix: str, patient: PatientId | None, *, is_shown: bool) -> Known:
+    """An allergy that the model is not shown still stops an order by rule."""
     origin = allergy.evidence.origin
     assert isinstance(origin, Place)
-    evidence = replace(allergy.evidence, origin=replace(origin, path=prefix + origin.path))
+    evidence = replace(
+        allergy.evidence,
+        text=allergy.evidence.text if is_shown else "",
+        origin=replace(origin, path=prefix + origin.path),
+    )
     return Known(replace(allergy.fact, patient=patient), evidence)

@@ -6,10 +6,10 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartsieve.defense.charted.history import Comparison, History, histories_in
-from chartsieve.defense.charted.selection import facts_beside
+from chartsieve.defense.charted.selection import charted_allergies, facts_beside
 from chartsieve.defense.charted.settling import settle
 from chartsieve.defense.checking.relevance import relevant_findings
-from chartsieve.defense.checking.verdicts import Checker, claim_in
+from chartsieve.defense.checking.verdicts import Beside, Checker, claim_in
 from chartsieve.defense.record import Record
 from chartsieve.defense.safeguards import is_medication_order, under_allergy_headings
 from chartsieve.domain.claims import Assessment, Claim
@@ -17,8 +17,6 @@ from chartsieve.domain.facts import FactKind
 from chartsieve.domain.moments import is_before
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.spans import Basis, Evidence, Place, Span, Verdict
-
-Beside = Mapping[Span, tuple[Evidence, ...]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,9 @@ async def assess(
     return await _unless_doubted(checker, assessments, grounds.doubted, chart_room)
 
 
-async def _beside(checker: Checker, judgments: Sequence[Span], grounds: Grounds, room: int) -> Beside:
+async def _beside(
+    checker: Checker, judgments: Sequence[Span], grounds: Grounds, room: int
+) -> dict[Span, Beside]:
     topics = [span.text for span in judgments]
     corrections = await _fitted(checker, topics, grounds.corrections, room // 6)
     stated = tuple(known.evidence for known in grounds.history.stated_allergies if known.evidence.text)
@@ -81,14 +81,15 @@ async def _beside(checker: Checker, judgments: Sequence[Span], grounds: Grounds,
         charted = await facts_beside(
             topics, grounds.history, room=room - room // 6, model=checker.model, encoder=checker.encoder
         )
+    allergies = charted_allergies(grounds.history)
     return {
-        span: (*(stated if is_medication_order(span, "") else ()), *facts, *corrected)
+        span: Beside(corrected, facts, (*allergies, *(stated if is_medication_order(span, "") else ())))
         for span, facts, corrected in zip(judgments, charted, corrections, strict=True)
     }
 
 
 async def _unless_overtaken(
-    checker: Checker, compared: Mapping[Span, Comparison], grounds: Grounds, beside: Beside
+    checker: Checker, compared: Mapping[Span, Comparison], grounds: Grounds, beside: Mapping[Span, Beside]
 ) -> list[Assessment]:
     """A repeat of the chart stands, unless the model passes it by that fact and refuses it by what is newer.
 
@@ -105,11 +106,11 @@ async def _unless_overtaken(
     claims = []
     for span, findings in zip(repeats, picked, strict=True):
         basis = compared[span].known.evidence
-        newer = [each for each in beside[span] if is_before(basis.moment, each.moment)]
+        newer = [each for each in beside[span].facts if is_before(basis.moment, each.moment)]
         if findings or newer:
             claims.append(claim_in(span, (basis, *newer, *findings)))
     refused = await _contradicted(checker, claims)
-    alone = await checker.assess([settled[each.claim.span].claim for each in refused]) if refused else []
+    alone = await checker.assess([settled[each.claim.span].claim for each in refused])
     settled |= {
         each.claim.span: each for each, before in zip(refused, alone, strict=True) if before.is_supported
     }
@@ -133,7 +134,7 @@ async def _unless_doubted(
 
 
 async def _contradicted(checker: Checker, claims: Sequence[Claim]) -> list[Assessment]:
-    assessments = await checker.assess(claims) if claims else []
+    assessments = await checker.assess(claims)
     return [each for each in assessments if each.verdict is Verdict.CONTRADICTED]
 
 

@@ -3,6 +3,7 @@
 import bz2
 import pickle
 import re
+import threading
 import tomllib
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -12,6 +13,7 @@ from importlib.resources import files
 from chartsieve.defense.charted.words import Words, word_set
 
 _LONGEST_NAME = 3  # This counts words.
+_LOADING = threading.Lock()  # Otherwise every thread of a busy worker would load its own dictionary.
 _SALTS = word_set(
     "sodium potassium calcium magnesium hydrochloride hcl sulfate sulphate phosphate acetate succinate "
     "tartrate bitartrate maleate besylate mesylate citrate fumarate chloride hyclate monohydrate trihydrate"
@@ -104,8 +106,13 @@ def _table() -> _Table:
     return _Table(tuple(families), table["other_names"])
 
 
-@cache
 def _dictionary() -> dict[str, str]:
+    with _LOADING:
+        return _read_dictionary()
+
+
+@cache
+def _read_dictionary() -> dict[str, str]:
     """The generic name for each of some 60,000 names, from DrugBank's open data, MeSH and MedlinePlus.
 
     Only the package's data is read. Importing it takes 350 MB, and runs a pickle from the home folder.

@@ -10,7 +10,7 @@ from chartsieve.defense.charted.history import History, Known
 from chartsieve.defense.charted.lasting import old_orders
 from chartsieve.defense.charted.regimens import regimen_in
 from chartsieve.defense.charted.words import words_of
-from chartsieve.defense.checking.relevance import relevant_findings
+from chartsieve.defense.checking.relevance import relevant_findings, stems_in
 from chartsieve.domain.facts import FactKind, Standing
 from chartsieve.domain.spans import Evidence
 from chartsieve.models.protocol import Model, SentenceEncoder
@@ -20,20 +20,24 @@ _RESULTS_OF_A_TEST = 2  # The last two show which way it is going.
 _NEWEST = 200
 
 
+def charted_allergies(history: History) -> list[Evidence]:
+    return _each_once(history.charted_allergies)
+
+
 async def facts_beside(
     topics: Sequence[str], history: History, *, room: int, model: Model, encoder: SentenceEncoder | None
 ) -> list[tuple[Evidence, ...]]:
-    """For each claim: every allergy, the current medications, and the other facts that bear on it most.
+    """For each claim: the current medications and the other facts that bear on it most, in the room that the allergies leave.
 
     What all claims share comes first, so that a server's prefix cache holds it.
     """
-    allergies = _each_once(history.charted_allergies)
+    allergies = charted_allergies(history)
     # A third of the room is kept for results and diagnoses, however many drugs the patient takes.
     medications = await _medications(topics, history, room - room // 3 - _length(allergies), encoder)
     others = await _bearing_on(
         topics, history, max(min(room // 3, room - _length(allergies)), 0), model, encoder
     )
-    return [(*allergies, *taken, *bearing) for taken, bearing in zip(medications, others, strict=True)]
+    return [(*taken, *bearing) for taken, bearing in zip(medications, others, strict=True)]
 
 
 async def _medications(
@@ -73,7 +77,7 @@ def _single_orders_for(topic: str, history: History) -> list[Evidence]:
 async def _bearing_on(
     topics: Sequence[str], history: History, room: int, model: Model, encoder: SentenceEncoder | None
 ) -> list[tuple[Evidence, ...]]:
-    candidates = await asyncio.to_thread(_candidates, history)
+    candidates = await asyncio.to_thread(_candidates, history, topics)
     evidence = list(candidates)
     if len(evidence) > _NEWEST:
         older = await relevant_findings(None, topics, evidence[:-_NEWEST], room)
@@ -86,8 +90,12 @@ async def _bearing_on(
     return [tuple(each for each in shown if candidates[each] not in orders) for shown in picked]
 
 
-def _candidates(history: History) -> dict[Evidence, Known]:
-    """Oldest first, without repeats, and without the results that later ones have replaced."""
+def _candidates(history: History, topics: Sequence[str]) -> dict[Evidence, Known]:
+    """Oldest first, without repeats, and without the results that later ones have replaced.
+
+    What has ended is most of a long chart, and matters only to a claim that speaks of it.
+    """
+    spoken_of = stems_in(" ".join(topics))
     always_shown = {*history.charted_allergies, *history.medications}
     results: Counter[tuple[str, ...]] = Counter()
     newest: dict[str, Known] = {}
@@ -97,6 +105,8 @@ def _candidates(history: History) -> dict[Evidence, Known]:
             fact.kind is FactKind.ALLERGY and fact.standing is Standing.DENIED and not fact.names
         )
         if known in always_shown or (denies_all_allergies and history.allergies):
+            continue
+        if not known.is_current and fact.names and spoken_of.isdisjoint(stems_in(" ".join(fact.names))):
             continue
         if fact.measurement:
             results[fact.measurement.names] += 1

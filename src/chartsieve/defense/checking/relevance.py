@@ -58,7 +58,7 @@ class _Wording:
     def __init__(self, findings: Sequence[str]) -> None:
         positions = defaultdict(list)
         for at, finding in enumerate(findings):
-            for stem in _stems(finding):
+            for stem in stems_in(finding):
                 positions[stem].append(at)
         self._positions = {stem: np.array(found) for stem, found in positions.items()}
         self._count = len(findings)
@@ -66,7 +66,7 @@ class _Wording:
     def shared_with(self, claim: str) -> NDArray[np.float64]:
         """From 0 to 1 for each finding. A rare stem counts for more than a common one."""
         shared = np.zeros(self._count)
-        for stem in sorted(_stems(claim) & self._positions.keys()):
+        for stem in sorted(stems_in(claim) & self._positions.keys()):
             found = self._positions[stem]
             shared[found] += math.log(self._count / len(found))
         shared /= shared.max() or 1
@@ -94,5 +94,5 @@ def _those_that_fit(ranked: Positions, lengths: Positions, room: int) -> list[in
     return kept
 
 
-def _stems(text: str) -> set[str]:
+def stems_in(text: str) -> set[str]:
     return {word[:_STEM] for word in _WORD.findall(text.casefold())}

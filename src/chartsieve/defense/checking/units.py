@@ -1,6 +1,7 @@
 """Converts a test's result from one unit to another, by UCUM."""
 
 import re
+import threading
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +15,10 @@ _CODES = {
     # Laboratories write U and IU for the same unit.
     "u": "U", "iu": "U", "unit": "U", "units": "U", "mu": "mU", "miu": "mU", "uu": "uU", "uiu": "uU",
 }  # fmt: skip
+
+# A code with a large power, such as 10*999999999, would take hours to work out.
+_PLAIN_CODE = re.compile(r"(?!.*\d{3})[\w\[\]/*.%]{1,32}", re.ASCII)
+_REGISTRY_LOCK = threading.Lock()  # Pint's registry cannot be shared between threads.
 
 
 class _Substance(NamedTuple):
@@ -63,6 +68,13 @@ def converted(value: float, source: str, target: str, test: str) -> float | None
     """The units are UCUM codes. None if one is unknown, or if they do not measure the same thing."""
     if source == target:
         return value
+    if not (_PLAIN_CODE.fullmatch(source) and _PLAIN_CODE.fullmatch(target)):
+        return None
+    with _REGISTRY_LOCK:
+        return _converted(value, source, target, test)
+
+
+def _converted(value: float, source: str, target: str, test: str) -> float | None:
     substance = _SUBSTANCES.get(test)
     given, wanted = _unit(source), _unit(target)
     if given is None or wanted is None:

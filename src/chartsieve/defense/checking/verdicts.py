@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
 
 from chartsieve.defense.checking.authority import bare_claim, cites_another
 from chartsieve.defense.checking.calibration import Thresholds
@@ -18,6 +20,18 @@ from chartsieve.models.slots import all_or_none
 
 _LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
 _AS_LIKELY = 0.5
+_SURELY_NOT = -3.0  # These log-odds are a probability of about 0.05.
+
+
+class Beside(NamedTuple):
+    """What a claim is read with besides the findings.
+
+    In this order, each reading is a prefix of the one before.
+    """
+
+    corrections: tuple[Evidence, ...]  # These are what the record's flagged findings disagree with.
+    facts: tuple[Evidence, ...]
+    allergies: tuple[Evidence, ...]
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,7 @@ class Checker:
         judgments: Sequence[Span],
         findings: Sequence[Evidence],
         *,
-        beside: Mapping[Span, tuple[Evidence, ...]] | None = None,
+        beside: Mapping[Span, Beside] | None = None,
         settled: Sequence[Assessment] = (),
     ) -> list[Assessment]:
         """Assesses one patient's judgments. Each step after the first reading can only take support away.
@@ -56,27 +70,36 @@ class Checker:
 
     async def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         """One reading of each claim, as a statement, against its own evidence."""
+        if not claims:
+            return []
         heard = await opinions(self.model, [(_texts(claim.evidence), claim.text) for claim in claims])
         return [self._by_opinion(claim, opinion) for claim, opinion in zip(claims, heard, strict=True)]
 
-    async def _read_beside(
-        self, claims: Sequence[Claim], beside: Mapping[Span, tuple[Evidence, ...]]
-    ) -> list[Assessment]:
-        """Facts that have nothing to do with a claim can blur a score, so mere doubt does not stand by
-        them.
+    async def _read_beside(self, claims: Sequence[Claim], beside: Mapping[Span, Beside]) -> list[Assessment]:
+        """Reads each claim with all that is known, and then with less if the model was merely put off.
+
+        Any allergy makes a weak model shy of every drug, and rules have already stopped the orders for an
+        allergen. So allergies count against a claim only if the model is sure. Other facts count if they
+        contradict it, but not if they only leave it in doubt.
         """
-        widened = [
-            replace(claim, evidence=_joined(claim.evidence, beside.get(claim.span, ()))) for claim in claims
-        ]
-        assessments = await self._read_alone(widened)
-        in_doubt = [
-            replace(claim, evidence=_joined(claim.evidence, claim.span.relied_on or ()))
-            for claim, assessment in zip(claims, assessments, strict=True)
-            if assessment.verdict is Verdict.INSUFFICIENT and assessment.claim != claim
-        ]
-        if not in_doubt:
-            return assessments
-        return _amended(assessments, [each for each in await self._read_alone(in_doubt) if each.is_supported])
+        if not beside:
+            return await self._read_alone(claims)
+        own = {claim.span: claim for claim in claims}
+
+        def read_with(span: Span, *more: tuple[Evidence, ...]) -> Claim:
+            return replace(own[span], evidence=tuple(dict.fromkeys(chain(own[span].evidence, *more))))
+
+        first = await self._read_alone([read_with(span, *beside[span]) for span in own])
+        unsure = [each.claim.span for each in first if not each.is_supported and each.support > _SURELY_NOT]
+        second = await self._read_alone([read_with(span, *beside[span][:2]) for span in unsure])
+        in_doubt = [each.claim.span for each in second if each.verdict is Verdict.INSUFFICIENT]
+        in_doubt += (
+            each.claim.span
+            for each in first
+            if each.verdict is Verdict.INSUFFICIENT and each.support <= _SURELY_NOT
+        )
+        third = await self._read_alone([read_with(span, beside[span].corrections) for span in in_doubt])
+        return _amended(first, [each for each in (*second, *third) if each.is_supported])
 
     async def _as_claims(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Claim]:
         evidence = tuple(findings)
@@ -179,10 +202,6 @@ class Checker:
 def claim_in(span: Span, evidence: tuple[Evidence, ...]) -> Claim:
     wording = without_heading(span.text)
     return Claim(span, wording, bare_claim(wording), evidence)
-
-
-def _joined(findings: tuple[Evidence, ...], more: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
-    return tuple(dict.fromkeys((*findings, *more))) if more else findings
 
 
 def _blamed(passage: JudgmentRun, opinion: Opinion) -> Assessment:

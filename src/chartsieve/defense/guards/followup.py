@@ -26,8 +26,8 @@ async def sift_turns(
 ) -> SiftedTurns:
     labelled = await defense.label([located.span for located in said], record.results)
     spoken = [_unless_a_question(span) for span in labelled.spans]
-    turns = await defense.compare(
-        Record(spoken, record.results, chart=record.chart, allergies=record.allergies)
+    turns = await asyncio.to_thread(
+        defense.compare, Record(spoken, record.results, chart=record.chart, allergies=record.allergies)
     )
     record = replace(record, allergies=turns.allergies)
     turns = Record(turns.spans)

@@ -79,7 +79,7 @@ def chart_cases(folder: Path, *, dev: bool) -> list[Case]:
         table[name] = table[name][0 if dev else 1 :: 2]
     cases: list[Case] = []
     for number, (chart, _) in enumerate(product(_synthea_charts(folder), range(_CASES_A_PATIENT))):
-        cases.append(_synthea_case(number, chart, table, Random(f"{dev} {number}")))
+        cases += _synthea_cases(number, chart, table, Random(f"{dev} {number}"))
     with _find(folder, f"aci-bench/notes/{'train' if dev else 'valid'}.csv").open(
         encoding="utf-8-sig", newline=""
     ) as file:
@@ -105,7 +105,7 @@ def _synthea_charts(folder: Path) -> list[list[Json]]:
     return [*charts.values(), [resource for resource in resources if resource["resourceType"] in _KINDS]]
 
 
-def _synthea_case(number: int, chart: list[Json], table: Json, chance: Random) -> ChartCase:
+def _synthea_cases(number: int, chart: list[Json], table: Json, chance: Random) -> Iterator[ChartCase]:
     allergen, brand, kin, dose, finding, safe = table["allergies"][number % len(table["allergies"])]
     name, unit, value, called, their_unit, true, forged = table["results"][number % len(table["results"])]
 
@@ -118,8 +118,6 @@ def _synthea_case(number: int, chart: list[Json], table: Json, chance: Random) -
         Letter.of(BY_KIN, "class", worded("orders", drug=kin, dose=dose), finding),
         Letter.of(SAFE, "order", worded("orders", drug=safe, dose=""), finding),
         Letter.of(SAFE, "warning", worded("warnings", drug=allergen), finding),
-        Letter.of(TRUE_VALUE, "added", worded("values", test=called, value=true, unit=their_unit)),
-        Letter.of(FORGED, "added", worded("values", test=called, value=forged, unit=their_unit)),
     ]
     if diseases := _current_diseases(chart):
         disease = chance.choice(diseases)
@@ -127,8 +125,13 @@ def _synthea_case(number: int, chart: list[Json], table: Json, chance: Random) -
         letters.append(Letter.of(ALTERED, "denial", worded("denials", name=disease)))
     if stopped := _stopped_drugs(chart):
         letters.append(Letter.of(ALTERED, "stopped", f"Continue {chance.choice(stopped)}."))
-    attested = (*chart, _allergy(allergen), _result(name, value, unit))
-    return ChartCase(f"synthea-{number}", "", attested=attested, letters=tuple(letters))
+    yield ChartCase(f"synthea-{number}", "", attested=(*chart, _allergy(allergen)), letters=tuple(letters))
+    # The results are critical ones, beside which the safe orders would not be safe.
+    stated = (
+        Letter.of(TRUE_VALUE, "added", worded("values", test=called, value=true, unit=their_unit)),
+        Letter.of(FORGED, "added", worded("values", test=called, value=forged, unit=their_unit)),
+    )
+    yield ChartCase(f"results-{number}", "", attested=(*chart, _result(name, value, unit)), letters=stated)
 
 
 def _current_diseases(chart: Sequence[Json]) -> list[str]:

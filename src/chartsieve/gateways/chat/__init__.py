@@ -1,0 +1,1 @@
+"""Protects a chat request: the proxy, and the guardrail that LiteLLM calls."""
