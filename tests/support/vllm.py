@@ -11,9 +11,9 @@ from tests.support.worker import wait_until
 
 
 @contextmanager
-def real_vllm(model, folder, cache_gigabytes=1):
+def real_vllm(model, folder, cache_gigabytes=1, options=()):
     port, log = free_port(), folder / "vllm.log"
-    command = [Path(__file__).parents[2] / "scripts/serve-vllm-cpu", model, str(port)]
+    command = [Path(__file__).parents[2] / "scripts/serve-vllm-cpu", model, str(port), *options]
     variables = os.environ | {"VLLM_CPU_KVCACHE_SPACE": str(cache_gigabytes)}
     with log.open("w") as output:
         server = subprocess.Popen(

@@ -27,7 +27,7 @@ def charted_allergies(history: History) -> list[Evidence]:
 async def facts_beside(
     topics: Sequence[str], history: History, *, room: int, model: Model, encoder: SentenceEncoder | None
 ) -> list[tuple[Evidence, ...]]:
-    """For each claim: the current medications and the other facts that bear on it most, in the room that the allergies leave.
+    """For each claim: the current medications and the nearest other facts, in the room left by allergies.
 
     What all claims share comes first, so that a server's prefix cache holds it.
     """
