@@ -1,0 +1,198 @@
+"""Reads each page of a PDF from its text layer, from its picture, or from both."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from chartsieve.documents.pages.layout import text_of
+from chartsieve.documents.pages.page import PICTURE, Box, NoPrint, Page, Word
+from chartsieve.documents.pages.pdf.drawings import check_drawings, outlines_on, rules_on
+from chartsieve.documents.pages.pdf.glyphs import UNMAPPED, Glyph, glyphs_on
+from chartsieve.documents.pages.pdf.sheet import Rendering, Sheet, pixel_size
+from chartsieve.documents.pages.pdf.visibility import visibility_of
+from chartsieve.documents.pages.pdf.words import words_of
+from chartsieve.documents.pages.pictures import read_picture
+from chartsieve.domain.errors import Unreadable
+from chartsieve.text import limits
+
+_HARMLESS_ANNOTATIONS = (
+    raw.FPDF_ANNOT_LINK,
+    raw.FPDF_ANNOT_POPUP,
+    raw.FPDF_ANNOT_HIGHLIGHT,
+    raw.FPDF_ANNOT_UNDERLINE,
+    raw.FPDF_ANNOT_SQUIGGLY,
+    raw.FPDF_ANNOT_FILEATTACHMENT,
+    raw.FPDF_ANNOT_WIDGET,
+)
+# These are shares of the page's area.
+_WHOLE_PAGE = 0.5
+_WORTH_READING = 0.02
+# These count characters.
+_STAMP = 200
+_LETTERHEAD = 300
+_FEWEST_OUTLINES = 12
+
+
+def pdf_pages(data: bytes) -> Iterator[Page | None]:
+    """None stands for a page that was only measured: every limit is checked before any page is read."""
+    with closing(_opened(data)) as document:
+        limits.check(len(document), limits.PDF_PAGES, "pages in a PDF")
+        scans = 0
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                _check_annotations(document, page)
+                scans += _is_covered_by_pictures(Sheet(page))
+            limits.check(scans, limits.SCANNED_PAGES, "scanned pages")
+            yield None
+        for index in range(len(document)):
+            with closing(document[index]) as page:
+                yield _read(Sheet(page))
+
+
+def _opened(data: bytes) -> pdfium.PdfDocument:
+    # PDFium would read the pages that arrived, and say nothing of the rest.
+    if b"%%EOF" not in data or b"endobj" in data.rpartition(b"%%EOF")[2]:
+        raise Unreadable("the PDF cannot be opened, because it is cut off")
+    try:
+        document = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
+        cause = "it needs a password" if is_locked else "it is damaged"
+        raise Unreadable(f"the PDF cannot be opened, because {cause}") from None
+    if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        raise Unreadable("the PDF is an XFA form, whose content is not on its pages")
+    document.init_forms()
+    return document
+
+
+def _check_annotations(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> None:
+    for at in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, at)
+        kind, value = raw.FPDFAnnot_GetSubtype(annotation), (ctypes.c_ushort * 4096)()
+        length = 0
+        if kind == raw.FPDF_ANNOT_WIDGET and document.formenv:
+            length = raw.FPDFAnnot_GetFormFieldValue(document.formenv, annotation, value, len(value) * 2)
+        if kind == raw.FPDF_ANNOT_WIDGET and length <= 2:
+            length = raw.FPDFAnnot_GetStringValue(annotation, b"V", value, len(value) * 2)
+        raw.FPDFPage_CloseAnnot(annotation)
+        # The text of a form lists every choice. Without the ticks it would say the opposite of the order.
+        if length > 2 and bytes(value)[: length - 2] != "Off".encode("utf-16-le"):
+            raise Unreadable("the PDF is a filled-in form, whose answers are not in its text layer")
+        if annotation and kind not in _HARMLESS_ANNOTATIONS:
+            raise Unreadable("the PDF has annotations that add to its text or strike it out")
+
+
+def _is_covered_by_pictures(sheet: Sheet) -> bool:
+    covered = sum(picture.box.overlap(sheet.bounds).area for picture in sheet.pictures)
+    return covered >= _WHOLE_PAGE * sheet.bounds.area
+
+
+def _read(sheet: Sheet) -> Page:
+    seen = visibility_of(sheet, list(glyphs_on(sheet)))
+    hidden = _laid_out(seen.hidden)
+    if not seen.shown and seen.is_complete and np.ptp(seen.backdrop.grey) < 32:
+        return Page(hidden=hidden)
+    if not seen.shown or not seen.is_complete or _is_garbled(seen.shown):
+        return _with_hidden(read_picture(_for_ocr(sheet).grey), hidden)
+    rules = rules_on(sheet, seen.backdrop)
+    level = words_of([glyph for glyph in seen.shown if glyph.pen.degrees == 0], rules)
+    check_drawings(sheet, seen.backdrop, level, rules)
+    turned = _laid_out([glyph for glyph in seen.shown if glyph.pen.degrees])
+    if _is_covered_by_pictures(sheet):
+        return _with_hidden(_over_picture(sheet, _joined(text_of(level, rules), turned)), hidden)
+    figures = list(_figures(sheet, seen.backdrop, level))
+    text = _joined(text_of([*level, *figures], rules), turned)
+    if any(figure.text != PICTURE for figure in figures):
+        return _with_hidden(Page(text, machine_read=True), hidden)
+    return Page(text, hidden)
+
+
+def _over_picture(sheet: Sheet, typed: str) -> Page:
+    """The picture may be a scan that a fax server stamped, a form that was typed on, or only stationery."""
+    try:
+        if len(typed) > _STAMP:
+            behind = read_picture(_for_ocr(sheet, with_text=False).grey)
+            if len(behind.text) < _LETTERHEAD:
+                return Page(_joined(behind.text, typed), machine_read=bool(behind.text))
+        return read_picture(_for_ocr(sheet).grey)
+    except NoPrint:
+        # A stamp alone must not pass for the page that it is stamped on.
+        if len(typed) <= _STAMP:
+            raise
+        return Page(_joined(typed, PICTURE))
+
+
+def _figures(sheet: Sheet, backdrop: Rendering, words: Sequence[Word]) -> Iterator[Word]:
+    """Each picture among the text, as one word: what is printed in it, or else a marker."""
+    boxes = [picture.box.overlap(sheet.bounds) for picture in sheet.pictures]
+    if len(outlines := outlines_on(sheet)) >= _FEWEST_OUTLINES:
+        boxes.append(Box.around(outlines).overlap(sheet.bounds))
+    sharp: Rendering | None = None
+    for box in _stacked(boxes):
+        if min(box.width, box.height) < 6 or np.ptp(backdrop.under(box)) < 64:
+            continue
+        text = PICTURE
+        if box.area >= _WORTH_READING * sheet.bounds.area:
+            sharp = sharp or _for_ocr(sheet, with_text=False)
+            try:
+                text = read_picture(sharp.under(box)).text or PICTURE
+            except Unreadable:
+                text = PICTURE
+        if text != PICTURE or not any(box.holds(word.left, word.baseline) for word in words):
+            yield Word(text, box.left, box.right, box.top + min(box.height, 10), 10)
+
+
+def _stacked(boxes: Sequence[Box]) -> list[Box]:
+    """Printer drivers cut one picture into strips."""
+    whole: list[Box] = []
+    for box in sorted(boxes, key=lambda box: (round(box.left), box.top)):
+        if whole and abs(box.left - whole[-1].left) < 1 and box.top < whole[-1].bottom + 1:
+            whole[-1] = Box.around([whole[-1], box])
+        else:
+            whole.append(box)
+    return whole
+
+
+def _for_ocr(sheet: Sheet, *, with_text: bool = True) -> Rendering:
+    """At the resolution of the page's largest picture, so that a scan's pixels are not blurred."""
+    side = max(sheet.bounds.width, sheet.bounds.height)
+    pixels = 2200.0
+    if sheet.pictures and (largest := max(sheet.pictures, key=lambda picture: picture.box.area)).box.area:
+        width, height = pixel_size(largest.handle)
+        density = max(min(width, height) / min(largest.box.width, largest.box.height), 1e-3)
+        pixels = min(max(side * density, pixels), 3400)
+    return sheet.render(pixels, without=() if with_text else sheet.texts)
+
+
+def _with_hidden(page: Page, hidden: str) -> Page:
+    """An OCR layer is invisible text too. It is never published, and is reported where it adds words."""
+    known = set(page.text.lower().split()) if page.machine_read else set()
+    added = [
+        line
+        for line in hidden.splitlines()
+        if sum(word in known for word in line.lower().split()) * 2 < len(line.split())
+    ]
+    return Page(page.text, "\n".join(added), page.machine_read)
+
+
+def _laid_out(glyphs: Sequence[Glyph]) -> str:
+    directions: dict[int, list[Glyph]] = defaultdict(list)
+    for glyph in glyphs:
+        directions[glyph.pen.degrees].append(glyph)
+    return _joined(*(text_of(words_of(each)) for each in sorted(directions.values(), key=len, reverse=True)))
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _is_garbled(glyphs: Sequence[Glyph]) -> bool:
+    """Without a map to Unicode, a font's characters come out as nothing or as punctuation."""
+    marks = [glyph.text for glyph in glyphs if glyph.text not in "_.=*|~-" and not "─" <= glyph.text <= "◿"]
+    unmapped, legible = marks.count(UNMAPPED), sum(map(str.isalnum, marks))
+    return unmapped * 20 > len(marks) or (len(marks) > 20 and legible * 2 < len(marks))
