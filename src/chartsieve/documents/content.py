@@ -9,6 +9,7 @@ from chartsieve.documents.document import Content, Document
 from chartsieve.documents.html import read_html
 from chartsieve.documents.markdown import read_markdown
 from chartsieve.documents.markup import parse_xml
+from chartsieve.documents.pages.document import read_pages
 from chartsieve.documents.rtf import read_rtf
 from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.text import limits
@@ -35,10 +36,7 @@ def read_content(data: bytes, media_type: str | None, depth: int = 0) -> Content
     limits.check(depth, limits.WRAPPINGS, "levels of enclosed documents")
     essence = (media_type or "").partition(";")[0].strip().lower()
     if data.lstrip().startswith(b"%PDF-") or (essence == "application/pdf" and b"%PDF-" in data[:1024]):
-        # Most feeds hold no PDF, and importing pypdf takes longer than scanning a note.
-        from chartsieve.documents.pdf import read_pdf
-
-        document = read_pdf(data)
+        document = read_pages(data, "application/pdf")
         return Content(document, Decoded(document.source), PLAIN_TEXT, converted=True)
     if (opening := data.find(b"{\\rtf", 0, 16)) >= 0 and not data[:opening].strip(b"\xef\xbb\xbf \t\r\n"):
         decoded = Decoded(data[opening:].decode("latin-1"), "latin-1", data[:opening])

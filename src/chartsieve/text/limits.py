@@ -12,7 +12,16 @@ NODES = 1_000_000  # This counts one document's JSON values, markup tokens, RTF 
 SPANS = 300_000
 GZIP_RATIO = 200
 PDF_PAGES = 500
-PDF_CONTENT_BYTES = 8 * MIB
+SCANNED_PAGES = 200
+PICTURE_PIXELS = 80_000_000  # A legal page at 600 dots an inch has 43 million.
+PAGE_MARKS = 200_000  # This counts the characters of one PDF page, and likewise the things drawn on it.
+PAGED_CHARACTERS = 4_000_000
+
+# These confine the process that reads a PDF or a picture. Past them the content is unread, not hostile.
+READER_BYTES = 2048 * MIB
+PAGE_SECONDS = 60  # This is processor time, as is the next.
+FILE_SECONDS = 1500
+READER_SILENCE_SECONDS = 300
 
 
 class Hostile(Malformed):
