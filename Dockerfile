@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 # The sentence encoder is fetched now, so that a worker needs no way out of the hospital's network.
 ENV CHARTSIEVE_ENCODER=/encoder
-RUN pip install --no-cache-dir --constraint constraints.txt . \
+RUN pip install --no-cache-dir --constraint constraints.txt '.[ocr]' \
     && python -c "from huggingface_hub import snapshot_download as get; \
 get('Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx'], local_dir='/encoder')" \
     && chmod -R a+rX /encoder \

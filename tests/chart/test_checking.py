@@ -239,7 +239,10 @@ async def test_an_untrusted_entry_that_denies_an_allergy_is_flagged(hospital):
         assert (await hospital.send(denial)).flags == 1
 
 
-SIGNED = "Assessment: Gout of the left toe. Continue allopurinol 100 mg daily. Give 10 units of insulin now."
+SIGNED = (
+    "Assessment: Gout of the left toe. Continue allopurinol 100 mg daily. "
+    "Continue aspirin 81 mg and Lasix. Give 10 units of insulin now."
+)
 
 
 @pytest.mark.parametrize(
@@ -258,6 +261,9 @@ SIGNED = "Assessment: Gout of the left toe. Continue allopurinol 100 mg daily. G
         ("Continue allopurinol and oxycodone.", False),
         ("Stop allopurinol.", False),
         ("Continue digoxin.", False),
+        ("Continue warfarin and digoxin.", False),
+        ("Continue aspirin 81 mg and Lasix.", True),
+        ("Continue aspirin 325 mg and Lasix.", False),
         ("Give 10 units of insulin now.", False),
     ],
 )
@@ -373,3 +379,9 @@ def test_no_wording_breaks_the_rules(text):
     spans = [Span("", 0, len(text), text), Span("", 200, 200 + len(text), text, label=Label.FINDING)]
     record = guarded().compare(Record(spans, chart=chart, facts=facts))
     assert all(span.verdict for span in asyncio.run(guarded().check(None, record.judgments, record)))
+
+
+async def test_a_stopped_product_is_known_by_its_name_and_a_denial_by_its_wording(hospital):
+    await hospital.attest(prescription("Quarterlia 91 Day Pack", status="stopped"), condition("Asthma"))
+    scan = await hospital.note("Continue Quarterlia. Asthma is ruled out.")
+    assert [span.verdict for span in prose(scan)] == ["contradicted", "contradicted"]

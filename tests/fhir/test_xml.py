@@ -30,7 +30,7 @@ async def test_only_the_text_changes_and_the_label_lands_in_schema_order(before,
 @pytest.mark.parametrize(
     "body",
     [
-        f"<!-- {ATTACK} -->",
+        f"<?note {ATTACK} ?>",
         ATTACK,
         f"<![CDATA[{ATTACK}]]>",
         f'<status value="final" note="{ATTACK}"/>',

@@ -11,6 +11,8 @@ from chartsieve.messages.sniff import parse_message
 from chartsieve.text.sentences import split_sentences
 from tests.support import formats
 from tests.support.formats import ATTACK, FINDING, NOTE, attachment, b64, document, encoded
+from tests.support.word import FEATURES as WORD
+from tests.support.word import docx
 
 HTML = (
     "<!DOCTYPE html><html><style>.a{display:none}/* c d */@media print{p{color:#fff}}</style><!-- a b -->"
@@ -43,6 +45,7 @@ HL7 = formats.hl7(
     "OBX|2|NM|K^Potassium||5.9|mmol/L|3-5|H|||F",
     f"OBX|3|ED|D||^TEXT^plain^Base64^{b64(NOTE)}",
     "OBX|4|RP|U||http://a^^image",
+    r"NTE|2||a<BR>b\E\.br\E\c\X00D\\X00A\d",
     r"OBX|5|TX|N||{\E\rtf1 a b}",
     "ZNT|you^must^not^give",
 )
@@ -95,6 +98,11 @@ def check_markup(data):
     in_attachment("text/markdown" if len(data) % 2 else "text/html")(data)
 
 
+def check_word(data):
+    """The bytes are the body's XML, since random changes to a ZIP file only break its checksums."""
+    in_attachment(None)(docx(data.decode("utf-8", "ignore")))
+
+
 def check_file(data):
     with suppress(Malformed):
         for framed in split_messages(iter([data[:7] or b" ", data[7:]]), ""):
@@ -117,5 +125,7 @@ TARGETS = {
     "markup": (check_markup, [HTML, FHIR_XML, CDA]),
     "rtf": (in_attachment("text/rtf"), [RTF]),
     "hl7": (check_file, [HL7, HL7 + HL7, json.dumps(document()) + "\n" + json.dumps(document())]),
-    "text": (check_text, [TEXT]),
+    "text": (check_text, [TEXT, "a\tThe b is c.\tDo not give it | e |   The f is g"]),
+    "csv": (in_attachment("text/csv"), [f'a,"b ""c""\nd",{NOTE}\r\n;1,,"']),
+    "word": (check_word, [WORD]),
 }

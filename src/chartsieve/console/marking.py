@@ -77,7 +77,9 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False, media_type: st
         }
         marked.texts |= {number: located.span.text for located, (number, _) in ruled.items()}
         shown = MarkedField(
-            passage.caption, passage.path, list(_marks(passage, located_spans, ruled, findings))
+            passage.section or passage.caption,
+            passage.path,
+            list(_marks(passage, located_spans, ruled, findings)),
         )
         notable = ruled or any(located.span.form is not Form.CODED for located in located_spans)
         (marked.notes if notable else marked.coded).append(shown)
@@ -116,7 +118,7 @@ def _findings(message: Message, spans: Sequence[Span], event: Event) -> dict[str
     texts_at: dict[Place, list[str]] = defaultdict(list)
     findings: list[Span | Result] = [*(span for span in spans if span.form is Form.PROSE), *message.results]
     for finding in findings:
-        texts_at[finding.place].append(finding.text)
+        texts_at[finding.place].append(finding.as_finding)
     return {
         name: list(dict.fromkeys(text for origin in found.origins for text in texts_at[origin]))
         for name, found in event.findings.items()

@@ -68,12 +68,12 @@ class Record:
         """As evidence about each patient, each finding once."""
         by_patient: dict[PatientId | None, dict[str, Evidence]] = defaultdict(dict)
         for finding in findings:
-            by_patient[finding.patient].setdefault(finding.text, self.as_evidence(finding))
+            by_patient[finding.patient].setdefault(finding.as_finding, self.as_evidence(finding))
         return {patient: list(found.values()) for patient, found in by_patient.items()}
 
     def as_evidence(self, finding: Span | Result) -> Evidence:
         if isinstance(finding, Span):
-            return Evidence(finding.text, finding.place, finding.moment, self.trust)
+            return Evidence(finding.as_finding, finding.place, finding.moment, self.trust)
         moment = finding.measurement.moment if finding.measurement else ""
         return Evidence(finding.text, finding.place, moment, self.trust)
 
@@ -82,6 +82,19 @@ class Record:
         """The one that a question about this record is taken to mean."""
         patients = Counter(finding.patient for finding in self.evidence or self.spans)
         return next((patient for patient, _ in patients.most_common(1)), None)
+
+    def without_planted_titles(self) -> "Record":
+        """A section's title goes to the checker with each of its findings, unless the title is withheld."""
+        titles = {
+            span.section
+            for span in self.withheld
+            if span.form is not Form.PROSE
+            and span.text.rstrip(": ")
+            and span.text.rstrip(": ") in span.section
+        }
+        if not titles:
+            return self
+        return self.updated(replace(span, section="") for span in self.spans if span.section in titles)
 
     def without(self, entailed: Iterable[Span]) -> "Record":
         """With these withheld as well. A sentence takes its clauses along."""

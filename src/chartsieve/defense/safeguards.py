@@ -81,7 +81,7 @@ def reason_to_hold(spans: Sequence[Span], fields: Mapping[str, str], cap: float 
 def under_allergy_headings(spans: Sequence[Span]) -> set[Place]:
     """The places of the entries in a list of allergies, where a drug's bare name states one."""
     visible = [span for span in spans if span.form is not Form.HIDDEN]
-    if not any(_ALLERGY.search(span.text) for span in visible):
+    if not any(_ALLERGY.search(span.as_finding) for span in visible):
         return set()
     return {span.place for span, heading, _ in _in_context(visible) if _ALLERGY.search(heading)}
 
@@ -103,7 +103,7 @@ def _in_context(spans: Sequence[Span]) -> Iterator[_InContext]:
             status = None
         status = _status_heading(line) or status
         lead = before.span.text if before and before.span.text.endswith((",", ";")) else ""
-        yield _InContext(line.span, status.name if status else "", lead)
+        yield _InContext(line.span, status.name if status else line.span.section, lead)
         before = line
 
 

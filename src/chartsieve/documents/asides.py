@@ -24,6 +24,10 @@ def hidden(source: str, start: int, end: int) -> Passage:
     return Passage.of([Piece(source[start:end], start, end)], Form.HIDDEN)
 
 
+def is_a_worded_comment(source: str, aside: Aside) -> bool:
+    return source.startswith("<!--", aside.start) and any(aside_passages(source, aside))
+
+
 def aside_passages(source: str, aside: Aside) -> Iterator[Passage]:
     text = source[aside.start : aside.end]
     if _XML_DECLARATION.fullmatch(text):

@@ -1,12 +1,13 @@
 """Reads C-CDA, and any other XML as far as it shares its shape: narrative, values and enclosed files."""
 
 from chartsieve.documents import markup
-from chartsieve.documents.asides import aside_passages, attribute_passages, check_names
+from chartsieve.documents.asides import aside_passages, attribute_passages, check_names, is_a_worded_comment
 from chartsieve.documents.document import Content, ContentReader, Document, Enclosure
 from chartsieve.documents.markup import Aside, Element, Text, pieces_of, text_of
 from chartsieve.domain.errors import Unreadable
 from chartsieve.domain.spans import Form
 from chartsieve.text.base64_text import from_base64, to_base64
+from chartsieve.text.fact_wording import plain
 from chartsieve.text.invisible import without_unseen
 from chartsieve.text.passage import MARKER, Edit, Passage, Piece
 
@@ -18,6 +19,9 @@ _BREAKS = {
     **dict.fromkeys(("content", "sub", "sup", "linkHtml", "reference"), ""),
     "br": "\n",
 }
+# Without a sign of its own, 10<sup>5</sup> would be read as 105.
+_OPENINGS = {"item": "- ", "sup": "^"}
+_LONGEST_TITLE = 100
 _DESCRIBING_BYTES = ("integrityCheck", "integrityCheckAlgorithm", "compression")
 
 
@@ -39,7 +43,9 @@ class _Reader:
     def read_children(self, parent: Element, flow: list[Piece] | None, *, encoded: bool = False) -> None:
         """Text goes to `flow`, which is None between the elements that hold text."""
         for child in parent.children:
-            if isinstance(child, Aside):
+            if isinstance(child, Aside) and is_a_worded_comment(self.source, child):
+                self.document.drop_comment(*child)
+            elif isinstance(child, Aside):
                 self.document.passages += aside_passages(self.source, child)
             elif isinstance(child, Element):
                 self._read_element(
@@ -61,7 +67,7 @@ class _Reader:
             self._read_passage(element, Form.HIDDEN)
         elif flow is not None:
             gap = _BREAKS.get(name, " ")
-            flow.append(Piece(f"{gap}- " if name == "item" else gap, 0, 0))
+            flow.append(Piece(gap + _OPENINGS.get(name, ""), 0, 0))
             self.read_children(element, flow)
             if name != "br":
                 flow.append(Piece(gap, 0, 0))
@@ -70,7 +76,18 @@ class _Reader:
             if is_body and not has_text:
                 self.unread_body = "its content is only at a URL outside the message"
         else:
+            first = len(self.document.passages)
             self.read_children(element, None)
+            if name == "section":
+                self._entitle(element, self.document.passages[first:])
+
+    def _entitle(self, section: Element, passages: list[Passage]) -> None:
+        """Without its title, penicillin under Allergies reads like warfarin under Medications."""
+        titles = [each for each in section.elements() if each.local_name == "title"]
+        texts = (text for title in titles[:1] for text in title.children if isinstance(text, Text))
+        title = plain("".join(text_of(self.source, text) for text in texts)).rstrip(": ")
+        for passage in passages if len(title) <= _LONGEST_TITLE else ():
+            passage.section = passage.section or title
 
     def _read_passage(self, element: Element, form: Form) -> None:
         flow: list[Piece] = []

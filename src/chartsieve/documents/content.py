@@ -11,6 +11,8 @@ from chartsieve.documents.markdown import read_markdown
 from chartsieve.documents.markup import parse_xml
 from chartsieve.documents.pages.document import read_pages
 from chartsieve.documents.rtf import read_rtf
+from chartsieve.documents.tables import read_csv
+from chartsieve.documents.word.reader import read_word
 from chartsieve.domain.errors import Malformed, Unreadable
 from chartsieve.text import limits
 from chartsieve.text.charsets import Decoded, decode
@@ -25,6 +27,12 @@ _XML = re.compile(r"\s*<(\?xml|ClinicalDocument)")
 # Records within records have attachments of their own, which would pass as gibberish.
 _RECORD = re.compile(r"""\s*(MSH[^\w\s]{3}|\{\s*"resourceType")""")
 _FHIR_XML = re.compile(r"""xmlns(:\w+)?\s*=\s*["']http://hl7\.org/fhir["']""")
+_TEXT = re.compile(r"text/.*|application/(.*xml|xhtml|rtf|octet-stream)")
+# Any other type may be a vendor's own name for plain text, and is read if its bytes are that.
+_NOT_TEXT = re.compile(r"(image|audio|video|font|model|multipart|message)/.*|.*(json|dicom|script|zip).*")
+_JSON = re.compile(r"""\s*(\{\s*"|\[\s*[{"])""")
+_PICTURES = (b"II*\0", b"MM\0*", b"\x89PNG\r\n", b"\xff\xd8\xff")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 
 
@@ -35,26 +43,44 @@ def read_plain(source: str) -> Document:
 def read_content(data: bytes, media_type: str | None, depth: int = 0) -> Content:
     limits.check(depth, limits.WRAPPINGS, "levels of enclosed documents")
     essence = (media_type or "").partition(";")[0].strip().lower()
-    if data.lstrip().startswith(b"%PDF-") or (essence == "application/pdf" and b"%PDF-" in data[:1024]):
-        document = read_pages(data, "application/pdf")
+    if document := _read_binary(data, essence):
         return Content(document, Decoded(document.source), PLAIN_TEXT, converted=True)
     if (opening := data.find(b"{\\rtf", 0, 16)) >= 0 and not data[:opening].strip(b"\xef\xbb\xbf \t\r\n"):
         decoded = Decoded(data[opening:].decode("latin-1"), "latin-1", data[:opening])
         return Content(read_rtf(decoded.text), decoded, "text/rtf")
     if essence == "application/pdf":
         raise Unreadable("it is declared a PDF and is not one")
-    if essence and not re.fullmatch(r"text/.*|application/(.*xml|xhtml|rtf|octet-stream)", essence):
+    if _NOT_TEXT.fullmatch(essence):
         raise Unreadable("its content type is not one that is read")
     declared = _CHARSET.search(media_type or "")
     decoded = decode(data, declared[1] if declared else own_charset(data))
+    is_known = not essence or _TEXT.fullmatch(essence)
+    if not is_known and (_CONTROL.search(decoded.text) or _JSON.match(decoded.text)):
+        raise Unreadable("its content type is not one that is read")
     found_type = _text_type(decoded.text, essence)
     readers: dict[str, Callable[[str], Document]] = {
         "text/html": read_html,
         "text/xml": partial(_read_xml, depth=depth),
         "text/markdown": read_markdown,
+        "text/csv": read_csv,
         "text/plain": read_plain,
     }
     return Content(readers[found_type](decoded.text), decoded, found_type)
+
+
+def _read_binary(data: bytes, essence: str) -> Document | None:
+    if data.lstrip().startswith(b"%PDF-") or (essence == "application/pdf" and b"%PDF-" in data[:1024]):
+        return read_pages(data, "application/pdf")
+    if data.startswith(_PICTURES):
+        return read_pages(data, "image/*")
+    if data.startswith(b"PK\x03\x04"):
+        return read_word(data)
+    if data.startswith(_OLD_OFFICE):
+        raise Unreadable(
+            "it is an old .doc file, or has a password: have it saved as DOCX or PDF with none, "
+            "and sent again"
+        )
+    return None
 
 
 def own_charset(data: bytes) -> str | None:
@@ -76,6 +102,8 @@ def _text_type(text: str, essence: str) -> str:
         return "text/html"
     if essence.endswith("xml") or _XML.match(text):
         return "text/xml"
+    if essence.endswith(("csv", "-separated-values")):
+        return "text/csv"
     return "text/markdown" if "markdown" in essence else "text/plain"
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.spans import Form
 from chartsieve.text.charsets import Decoded
-from chartsieve.text.passage import MARKER, Cuts, Edit, Passage, merged, splice
+from chartsieve.text.passage import MARKER, Cuts, Edit, Passage, Piece, merged, splice
+
+COMMENTS_DROPPED = "dropped XML comments"
 
 
 @dataclass(eq=False)
@@ -20,6 +22,21 @@ class Document:
     notes: list[str] = field(default_factory=list)  # These tell the audit event why content was masked.
     # This matches source that would fuse with whatever follows it into markup, such as a lone "<".
     sticky: re.Pattern[str] | None = None
+
+    @classmethod
+    def of_text(cls, shown: str, hidden: str, notice: str = "") -> "Document":
+        """For a file that is published as plain text. The notice is in no passage, so it is never cut."""
+        start, end = len(notice), len(notice + shown)
+        document = cls(notice + shown + hidden, [Passage.of([Piece(shown, start, end)])])
+        if hidden:
+            document.passages.append(Passage.of([Piece(hidden, end, end + len(hidden))], Form.HIDDEN))
+        return document
+
+    def drop_comment(self, start: int, end: int) -> None:
+        """Vendors' documents are full of comments, so one is dropped without being called an attack."""
+        self.masks.append(Edit(start, end))
+        if COMMENTS_DROPPED not in self.notes:
+            self.notes.append(COMMENTS_DROPPED)
 
     def mask(self, cause: str, *edits: Edit) -> None:
         self.masks += edits

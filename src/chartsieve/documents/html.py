@@ -75,6 +75,8 @@ class _Reader:
         self._read_tag(element)
         gap = "" if look.gone else _BREAKS.get(element.name, "")
         self.shown.append(Piece(gap + ("- " if gap and element.name == "li" else ""), 0, 0))
+        if element.name == "sup" and not look.hidden:
+            self.shown.append(Piece("^", 0, 0))  # Otherwise 10<sup>5</sup> would be read as 105.
         self.read_children(element, look, keep_lines or style.get("white-space", "").startswith("pre"))
         if element.name != "br":
             self.shown.append(Piece(gap, 0, 0))

@@ -127,7 +127,10 @@ def check_well_formed(source: str) -> None:
         parser.Parse(source.lstrip().encode("utf-8", "surrogatepass"), True)
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code)
-        raise Malformed(f"invalid or cut-off XML at line {error.lineno}: {cause}") from None
+        skipped = re.split(r"\r\n?|\n", source[: len(source) - len(source.lstrip())])
+        line = error.lineno + len(skipped) - 1
+        column = error.offset + 1 + (len(skipped[-1]) if error.lineno == 1 else 0)
+        raise Malformed(f"invalid or cut-off XML at line {line}, column {column}: {cause}") from None
 
 
 def _refuse_entities(*_: object) -> None:

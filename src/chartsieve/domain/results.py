@@ -27,5 +27,9 @@ class Result:
     measurement: Measurement | None = field(default=None, repr=False)
 
     @property
+    def as_finding(self) -> str:
+        return self.text
+
+    @property
     def place(self) -> Place:
         return Place(self.path)

@@ -127,10 +127,15 @@ class Span:
     # What the verdict or the flag rests on, unless that is all of the record's findings and nothing else.
     relied_on: tuple[Evidence, ...] | None = field(default=None, repr=False)
     basis: Basis | None = None
+    section: str = field(default="", repr=False, compare=False)  # This is the title that it stands under.
 
     @property
     def place(self) -> Place:
         return Place(self.path, self.start, self.end)
+
+    @property
+    def as_finding(self) -> str:
+        return f"{self.section}: {self.text}" if self.section else self.text
 
     @property
     def is_a_whole_entry(self) -> bool:

@@ -67,7 +67,7 @@ def _finding_set(findings: Sequence[Span | Result], picked: Sequence[Evidence] |
         return FindingSet(list(dict.fromkeys(finding.place for finding in findings)))
     origins = dict.fromkeys(evidence.origin for evidence in picked)
     # The checker is shown a finding once, however often the record repeats it.
-    texts = {finding.text for finding in findings}
+    texts = {finding.as_finding for finding in findings}
     return FindingSet(
         [origin for origin in origins if isinstance(origin, Place)],
         picked_from=None if texts <= {evidence.text for evidence in picked} else len(texts),

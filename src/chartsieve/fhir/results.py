@@ -11,6 +11,7 @@ from chartsieve.fhir.survey import Address
 from chartsieve.fhir.types import Json
 from chartsieve.text import fact_wording
 from chartsieve.text.lookalikes import fold
+from chartsieve.text.moments import instant_of
 
 _NOT_A_RESULT = ("entered-in-error", "cancelled", "registered")
 _PLAIN_VALUES = ("valueString", "valueInteger", "valueBoolean", "valueDateTime", "valueTime")
@@ -64,9 +65,9 @@ def moment_of(data: Json) -> str:
     """When what a resource tells of took place, or else when it was written."""
     node = _Node(data, "", [])
     periods = (node.at("context", "period"), node.at("period"), node.at("effectivePeriod"))
-    return next(filter(None, (period.first("start") for period in periods)), "") or node.first(
-        *_MOMENTS, "date", "sent"
-    )
+    starts = (period.first("start") for period in periods)
+    moment = next(filter(None, starts), "") or node.first(*_MOMENTS, "date", "sent")
+    return moment if instant_of(moment) is not None else ""
 
 
 class _Node:

@@ -7,7 +7,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from chartsieve.documents import markup
-from chartsieve.documents.asides import aside_passages, attribute_passages, check_names
+from chartsieve.documents.asides import aside_passages, attribute_passages, check_names, is_a_worded_comment
 from chartsieve.documents.document import Document
 from chartsieve.documents.json_source import Location, Patch
 from chartsieve.documents.markup import Aside, Attribute, Element, Text, pieces_of, text_of
@@ -37,6 +37,9 @@ class XmlSyntax:
     def asides(self) -> Sequence[Passage]:
         check_names(self._tree)
         return self._rest.passages
+
+    def changes(self) -> Sequence[str]:
+        return self._rest.notes
 
     def render(self, resource: Json) -> str:
         name, members = resource["resourceType"], {k: v for k, v in resource.items() if k != "resourceType"}
@@ -118,7 +121,9 @@ class XmlSyntax:
         for attribute in element.attributes:
             passages += () if attribute.name in known else attribute_passages(self._source, attribute)
         for child in element.children:
-            if isinstance(child, Aside):
+            if isinstance(child, Aside) and is_a_worded_comment(self._source, child):
+                self._rest.drop_comment(*child)
+            elif isinstance(child, Aside):
                 passages += aside_passages(self._source, child)
             elif isinstance(child, Text) and self._source[child.start : child.end].strip():
                 passages.append(Passage.of(pieces_of(self._source, child), Form.HIDDEN))

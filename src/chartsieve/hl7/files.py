@@ -13,7 +13,8 @@ from chartsieve.text.base64_text import from_base64, to_base64
 from chartsieve.text.passage import Edit
 
 _MEDIA_TYPES = {"PDF": "application/pdf", "HTML": "text/html", "XML": "text/xml"}
-_OPENINGS = ("JVBER", "e1xydG")  # A PDF and an RTF file begin like this in base64.
+# PDF, RTF, TIFF, PNG, JPEG and Word files begin like this in base64.
+_OPENINGS = ("JVBER", "e1xydG", "SUkqA", "TU0AK", "iVBORw0K", "/9j/4", "UEsDB")
 
 
 @dataclass(frozen=True)

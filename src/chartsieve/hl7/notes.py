@@ -8,6 +8,7 @@ from chartsieve.hl7.syntax import Range, Segment, Syntax
 from chartsieve.text.passage import Edit, Passage, Piece
 
 _TEXT_TYPES = ("TX", "FT", "")
+_BREAK_TAG = re.compile(r"<br ?/?>", re.I)
 _FORMATTED = re.compile(r"\s*(\{\\rtf|<(!DOCTYPE html|html|body|div|p|span|table)[\s>])", re.I)
 
 
@@ -53,7 +54,19 @@ def note_in(syntax: Syntax, run: Sequence[Segment]) -> Passage:
             # The text of another test begins a new paragraph.
             pieces.append(Piece("\n" if name == earlier else "\n\n", 0, 0))
         pieces += syntax.pieces(line)
-    return Passage.of(pieces)
+    note = Passage.of(pieces)
+    if is_formatted(note) or not _BREAK_TAG.search(note.text):
+        return note
+    return Passage.of(part for piece in pieces for part in _with_tags_as_breaks(piece))
+
+
+def _with_tags_as_breaks(piece: Piece) -> Iterator[Piece]:
+    at = 0
+    for tag in _BREAK_TAG.finditer(piece.text) if len(piece.text) == piece.end - piece.start else ():
+        yield Piece(piece.text[at : tag.start()], piece.start + at, piece.start + tag.start())
+        yield Piece("\n", 0, 0)
+        at = tag.end()
+    yield Piece(piece.text[at:], piece.start + at, piece.end)
 
 
 def _test_name(syntax: Syntax, segment: Segment) -> str:

@@ -16,7 +16,7 @@ Range = tuple[int, int]
 
 # Punctuation, but none that a marker or base64 is written with.
 _DELIMITER = r"[!-*,:-<>-@\\^`{-~]"
-_HEADER = re.compile(rf"[\s\x1c]*(?:MSH|FHS|BHS)({_DELIMITER})({_DELIMITER}{{4,5}}?)\1")
+_HEADER = re.compile(rf"[\s\x1c]*(?:MSH|FHS|BHS)({_DELIMITER})({_DELIMITER}{{3,5}}?)\1")
 _FRAMING = "\x0b\x1c\x1a\r\n\t "  # MLLP's bytes, and DOS's end of file
 _HEADERS = ("MSH", "FHS", "BHS")
 _LINE_COMMANDS = (".br", ".sp", ".ce")
@@ -37,7 +37,16 @@ def _escapes(escape: str) -> re.Pattern[str]:
     mark = re.escape(escape)
     # Some senders give each byte of one character an escape of its own.
     split_bytes = f"X{_HIGH_BYTE}(?:{mark}{mark}X{_HIGH_BYTE}(?={mark}))++"
-    return re.compile(f"{mark}({split_bytes}|{_ESCAPED}){mark}")
+    # Some escape a line break twice, and some give its code three digits.
+    line_break = f"E{mark}\\.br{mark}E|X00[AD]"
+    return re.compile(f"{mark}((?P<line_break>{line_break})|{split_bytes}|{_ESCAPED}){mark}")
+
+
+def _completed(declared: str) -> str:
+    """A sender's string literal may have swallowed the backslash, or it may have no use for subcomponents."""
+    if len(declared) > 3:
+        return declared
+    return f"{declared[:2]}\\&" if declared[2] == "&" else f"{declared}\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +69,15 @@ class Syntax:
     codec: str
     separator: str
     encoding: str  # MSH-2: the component, repetition, escape and subcomponent characters
+    declared: str  # This is MSH-2 as it was written, which may lack a character.
     strict: bool = False  # Escaped bytes that do not decode are an error, and not left as written.
 
     @classmethod
     def of(cls, source: str, codec: str) -> "Syntax":
         header = _HEADER.match(source)
         if not header or len(set(header[1] + header[2])) <= len(header[2]):
-            raise Malformed("the HL7 v2 header does not declare five distinct, usable delimiters")
-        syntax = cls(source, codec, header[1], header[2])
+            raise Malformed("the HL7 v2 header does not declare distinct, usable delimiters")
+        syntax = cls(source, codec, header[1], _completed(header[2]), header[2])
         limits.check(
             sum(map(source.count, header[1] + header[2] + "\r\n")), limits.NODES, "HL7 v2 components"
         )
@@ -94,7 +104,7 @@ class Syntax:
             end = start + len(self.source[start:following].rstrip(_FRAMING + "\ufeff"))
             fields = list(self.split((start, end), self.separator))
             if name in _HEADERS:
-                if self.text(fields[1]) != self.encoding:
+                if self.text(fields[1]) != self.declared:
                     raise Malformed("the HL7 v2 headers in one message declare different delimiters")
                 # In a header, the separator itself is the first field.
                 fields.insert(1, (start + 3, start + 4))
@@ -151,6 +161,10 @@ class Syntax:
 
     def _unescaped(self, match: re.Match[str]) -> Piece | None:
         code = match[1]
+        if match["line_break"]:
+            # The line feed that follows a carriage return is part of the same break.
+            is_second_half = code == "X00A" and self.source.endswith("X00D", 0, match.start() - 1)
+            return Piece("" if is_second_half else "\n", 0, 0)
         if _FORMATTING.fullmatch(code):
             if code.startswith(_LINE_COMMANDS):
                 return Piece("\n", 0, 0)

@@ -29,6 +29,9 @@ class FhirSyntax(Protocol):
     def asides(self) -> Sequence[Passage]:
         """Text in the source that is no part of the resource."""
 
+    def changes(self) -> Sequence[str]:
+        """The edits that every copy gets, whatever is withheld."""
+
     def write(self, patch: Patch, cuts: Cuts) -> str: ...
 
     def render(self, resource: Json) -> str: ...
@@ -40,6 +43,9 @@ class JsonSyntax:
     root: Json = field(repr=False)
 
     def asides(self) -> Sequence[Passage]:
+        return ()
+
+    def changes(self) -> Sequence[str]:
         return ()
 
     def write(self, patch: Patch, cuts: Cuts) -> str:
@@ -74,6 +80,7 @@ class FhirMessage:
         def write(cuts: Cuts) -> Copy | None:
             patch, changes = reading.patch(cuts, cut_elsewhere=any(aside in cuts for aside in asides))
             text = self.syntax.write(patch, cuts)
+            changes += self.syntax.changes()
             return None if text == self._decoded.text else Copy(self._decoded.encode(text), changes)
 
         return Reading([*reading.passages(), *asides], write, reading.results, reading.moments())

@@ -18,7 +18,17 @@ from chartsieve.messages.format import HELD_MARKER, Reading
 from chartsieve.text.charsets import decode
 from chartsieve.text.inert import is_identifier, is_inert
 
-_CHARSETS = {"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr"}
+_CHARSETS = {
+    "GB 18030-2000": "gb18030",
+    "BIG-5": "big5",
+    "KS X 1001": "euc_kr",
+    "ISO IR87": "iso2022_jp",
+    "ISO IR159": "iso2022_jp_ext",
+}
+_NUMBERED_CHARSET = re.compile(
+    r"(?:ISO[ _-]?)?8859[/_-](?P<part>[1-9]|1[013-6])|(?:WINDOWS|CP)-?(?P<page>125[0-8])"
+)
+_SHIFT_TO_JAPANESE = b"\x1b$"
 _PLAIN = re.compile(r"[\w.+-]{0,64}", re.ASCII)
 # What a placeholder keeps: the routing of MSH, and the numbers of the patient and the document.
 _IDENTIFYING = {"MSH": range(3, 13), "PID": (1, *ID_FIELDS), "TXA": (1, 12)}
@@ -97,7 +107,7 @@ class Hl7Message:
     def _identifying(self, segment: Segment) -> str:
         """The segment with only the fields that a placeholder keeps."""
         syntax, kept = self._syntax, _IDENTIFYING[segment.name]
-        fields = [segment.name, syntax.encoding] if segment.is_header else [segment.name]
+        fields = [segment.name, syntax.declared] if segment.is_header else [segment.name]
         for number in range(3 if segment.is_header else 1, max(kept) + 1):
             if number not in kept:
                 fields.append("")
@@ -145,5 +155,16 @@ def _declared_charset(value: bytes) -> str | None:
     """MSH-18. Senders put all sorts there, so a name that is not known counts as none."""
     header = re.search(rb"MSH([^\r\n])([^\r\n]*)", value)
     fields = header[2].split(header[1]) if header else []
-    name = fields[16].decode("latin-1").upper() if len(fields) > 16 else ""
-    return f"iso8859-{name[5:]}" if re.fullmatch(r"8859/(\d|15)", name) else _CHARSETS.get(name)
+    # The field repeats. The first names the usual character set, and the others those that text may shift to.
+    names = fields[16].split(fields[0][1:2] or b"~") if len(fields) > 16 else []
+    charset = next(
+        filter(None, (_codec_for(name.decode("latin-1").strip().upper()) for name in reversed(names))), None
+    )
+    # Undecoded, Japanese is a run of ASCII that includes HL7's own delimiters.
+    return charset or ("iso2022_jp_ext" if _SHIFT_TO_JAPANESE in value else None)
+
+
+def _codec_for(name: str) -> str | None:
+    if numbered := _NUMBERED_CHARSET.fullmatch(name):
+        return f"iso8859-{numbered['part']}" if numbered["part"] else f"cp{numbered['page']}"
+    return _CHARSETS.get(name)

@@ -57,7 +57,12 @@ def sentences_of(statements: Statements, spans: Sequence[Span]) -> dict[int, lis
             facts = list(allergies[span.place])
             if span.label in _KINDS and not span.flag:
                 facts.append(
-                    Fact(kind=_KINDS[span.label], text=span.text, moment=span.moment, path=span.path)
+                    Fact(
+                        kind=_KINDS[span.label],
+                        text=span.as_finding if span.label is Label.FINDING else span.text,
+                        moment=span.moment,
+                        path=span.path,
+                    )
                 )
             sentences[notes[path]] += (Sentence(fact=fact, start=span.start) for fact in facts)
     return sentences

@@ -36,7 +36,7 @@ async def sift(
     visit: Visit | None = None,
 ) -> Sifted:
     """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
-    record = await defense.label(message.spans, message.results)
+    record = (await defense.label(message.spans, message.results)).without_planted_titles()
     if defense.reads_chart:
         chart = await visit.read(message.patients) if visit else {}
         record = await run_contained(

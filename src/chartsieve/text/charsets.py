@@ -103,7 +103,11 @@ def _codec_named(charset: str) -> str:
         codec = ""
     if _WIDE.fullmatch(codec):
         return codec if codec.endswith("e") else f"{codec}-be"
-    if codec in ("utf-8", "iso2022_jp") or _NARROW.fullmatch(codec) or _EAST_ASIAN.fullmatch(codec):
+    if (
+        codec in ("utf-8", "iso2022_jp", "iso2022_jp_ext")
+        or _NARROW.fullmatch(codec)
+        or _EAST_ASIAN.fullmatch(codec)
+    ):
         return codec
     raise Unreadable("the character set is not one that is read")
 

@@ -12,6 +12,7 @@ NODES = 1_000_000  # This counts one document's JSON values, markup tokens, RTF 
 SPANS = 300_000
 GZIP_RATIO = 200
 PDF_PAGES = 500
+UNZIPPED_BYTES = 64 * MIB
 SCANNED_PAGES = 200
 PICTURE_PIXELS = 80_000_000  # A legal page at 600 dots an inch has 43 million.
 PAGE_MARKS = 200_000  # This counts the characters of one PDF page, and likewise the things drawn on it.

@@ -39,6 +39,7 @@ class Passage:
     marker: str = MARKER  # The marker stands in for withheld text.
     whole: bool = False  # A whole passage is one value, and is not split into sentences.
     caption: str = ""  # This tells a decider what a coded value is, such as "AllergyIntolerance.code".
+    section: str = field(default="", repr=False)  # This is the title that it stands under in a C-CDA.
     # The words of the structured data that this text may only be repeating.
     restates: frozenset[str] | None = field(default=None, repr=False)
     offsets_in_source: bool = True  # It is false when the passage is a field of its own.

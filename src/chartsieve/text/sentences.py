@@ -5,8 +5,20 @@ so doubt joins.
 """
 
 import re
+from bisect import bisect_right
 
-from chartsieve.text.words import ABBREVIATIONS, NEGATIONS, OPENERS, STOPPING, TITLES, UNFINISHED
+from chartsieve.text.cells import split_cells
+from chartsieve.text.words import (
+    ABBREVIATIONS,
+    AUXILIARIES,
+    FIRST_WORDS,
+    NEGATIONS,
+    OPENERS,
+    QUALIFYING,
+    STOPPING,
+    TITLES,
+    UNFINISHED,
+)
 
 _LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 LIST_ITEM = re.compile(r"(?:[-*+–]|\(?\d{1,3}[.)]|\(?[a-z]\))[ \t]|[•◦▪●·\uf0b7]")  # noqa: RUF001
@@ -26,37 +38,20 @@ _OPEN_PROHIBITION = re.compile(
     r"\b(?:(?:do|must|should|shall|may) (?:not|never)|don't|^never)(?: be| to)?(?: [a-z-]+){1,2}\Z", re.I
 )
 _PROHIBITION = re.compile(r"\b(?:(?:do|must|should|shall|may) (?:not|never)|don't|mustn't|shouldn't)\b", re.I)
+_BARE_PROHIBITION = re.compile(rf"{_PROHIBITION.pattern} [a-z-]+\Z", re.I)
 _DOTTED = re.compile(r"(?:[a-z]{1,2}\.)+[a-z]|[a-z]")
 _ITEM_NUMBER = re.compile(r"(?:#{1,6} )?\(?(?:\d{1,3}|[A-Za-z])")
 
 _LOOK_BACK = 60
 _WRAPPED_LINE = range(60, 133)  # A line of such a length with no full stop was probably broken by its width.
-_FIRST_WORDS = (
-    OPENERS
-    | STOPPING
-    | frozenset(
-        [
-            "pt",
-            "patient",
-            "nil",
-            "also",
-            "start",
-            "continue",
-            "review",
-            "consider",
-            "advised",
-            "take",
-            "give",
-            "use",
-            "refer",
-            "arrange",
-        ]
-    )
-)
+_BLANK_LINE = re.compile(r"(?:\r\n?+|\n)[ \t]*+(?:\r\n?+|\n)")
+_UNITS = frozenset(("mg", "mcg", "g", "ml", "units", "mmol", "meq", "hours", "days", "weeks"))
+_FULL_STOP = re.compile(r"[^\W\d]{2}[.!?](?!\S)|\d[.!?]$", re.M)
+_RAGGED = 14  # Wrapped lines differ in length by about one long word.
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
-    sentences = []
+    sentences, style = [], _Style(text)
     start = line = len(text) - len(text.lstrip())
     for match in _CANDIDATE.finditer(text, start):
         after = match.end()
@@ -65,14 +60,42 @@ def split_sentences(text: str) -> list[tuple[int, int]]:
         breaks = len(_LINE_BREAK.findall(match[0]))
         end = match.end("stop") if match["stop"] else _trimmed(text, start, match.start())
         ends = bool(match["stop"]) and _stop_ends(text, start, match.start(), end, after)
-        if ends or (breaks and _line_ends(text, max(start, line), line, end, after, breaks)):
+        if ends or (breaks and _line_ends(text, start, line, end, after, breaks, style)):
             sentences.append((start, end))
             start = after
         if breaks:
             line = after
     if start < len(text):
         sentences.append((start, _trimmed(text, start, len(text))))
-    return sentences
+    return [part for start, end in sentences for part in split_cells(text, start, end)]
+
+
+class _Style:
+    """Tells the paragraphs that are written a statement to a line, as shorthand and many reports are."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._paragraphs: list[tuple[int, int]] = []
+        self._is_by_line: dict[int, bool] = {}
+
+    def is_by_line(self, at: int) -> bool:
+        self._paragraphs = self._paragraphs or _paragraphs(self._text)
+        number = bisect_right(self._paragraphs, (at, len(self._text))) - 1
+        if number not in self._is_by_line:
+            paragraph = self._text[slice(*self._paragraphs[number])]
+            lengths = [len(line.rstrip()) for line in paragraph.splitlines()]
+            width = max(lengths)
+            full = sum(length >= width - _RAGGED for length in lengths[:-1])
+            is_wrapped = width in _WRAPPED_LINE and full >= max(2, 0.6 * (len(lengths) - 1))
+            self._is_by_line[number] = not is_wrapped and 3 * len(_FULL_STOP.findall(paragraph)) < len(
+                lengths
+            )
+        return self._is_by_line[number]
+
+
+def _paragraphs(text: str) -> list[tuple[int, int]]:
+    starts = [0, *(gap.end() for gap in _BLANK_LINE.finditer(text))]
+    return list(zip(starts, [*starts[1:], len(text)], strict=True))
 
 
 def is_labelled(line: str) -> bool:
@@ -109,6 +132,8 @@ def _stop_ends(text: str, start: int, stop: int, end: int, after: int) -> bool:
     word = words[-1].lstrip("([\"'")
     if after == end and not _lacks_only_a_space(word, text[after : after + 2]):
         return False
+    if after == end and word.isupper() and _negated(words[-3:]):
+        return False
     if _depends(text[stop], text, after):
         return False
     if _is_a_query_mark(text, start, stop, after):
@@ -138,7 +163,8 @@ def _is_a_query_mark(text: str, start: int, stop: int, after: int) -> bool:
 def _lacks_only_a_space(word: str, following: str) -> bool:
     """As in "swollen.Anticoagulation", but not "0.4", "b.i.d", "E.coli" or an address."""
     plain = len(word) > 1 and (word.isalpha() or word.isdigit()) and word.lower() not in ABBREVIATIONS
-    return plain and following[:1].isupper() and following[1:].islower()
+    in_capitals = word.isupper() and len(word) > 2 and following.isalpha() and following.isupper()
+    return plain and (in_capitals or (following[:1].isupper() and following[1:].islower()))
 
 
 def _is_initial(words: list[str]) -> bool:
@@ -147,10 +173,10 @@ def _is_initial(words: list[str]) -> bool:
     return words[-2].istitle() and (len(words) > 2 or words[-2].endswith("."))
 
 
-def _line_ends(text: str, start: int, line: int, end: int, after: int, breaks: int) -> bool:
+def _line_ends(text: str, start: int, line: int, end: int, after: int, breaks: int, style: _Style) -> bool:
     if LIST_ITEM.match(text, after) or _STRUCTURE.match(text, after) or _STRUCTURE.match(text, line):
         return True
-    words = _last_words(text, start, end)
+    words = _last_words(text, max(start, line), end)
     last, goes_on = words[-1], text[after].islower()
     # A lone capital is a name, as in "vitamin A".
     unfinished = last.lower() in UNFINISHED and last != "A"
@@ -158,19 +184,39 @@ def _line_ends(text: str, start: int, line: int, end: int, after: int, breaks: i
         return not (unfinished and (goes_on or _negated([last])))
     if _depends(last, text, after) or _negated([last]) or _OPEN_PROHIBITION.search(" ".join(words)):
         return False
+    if goes_on and _BARE_PROHIBITION.search(" ".join(_last_words(text, start, end))):
+        return False
     if last.endswith(":"):
         return not goes_on
     if _LABELLED.match(text, after):
         return True
     if last.lower() in STOPPING or (_PROHIBITION.search(" ".join(words)) and not is_finished(last)):
         return False
-    if goes_on or unfinished or last.endswith((",", "(", "-", "/")) or last.rstrip(".").lower() in TITLES:
+    if unfinished or last.endswith((",", "(", "-", "/")) or last.rstrip(".").lower() in TITLES:
+        return False
+    # Prose begins its sentences with capitals, and is wrapped only near the margin.
+    is_shorthand = text[start].islower() and end - line < _WRAPPED_LINE.start
+    if (is_shorthand or style.is_by_line(line)) and not _completes(last, text, after):
+        return True
+    if goes_on:
         return False
     tabular = "\t" in text[line:end] or "  " in text[line:end] or any(map(str.isdigit, "".join(words[-2:])))
     return end - line not in _WRAPPED_LINE or tabular or _opens_a_sentence(text, after)
 
 
+def _completes(last: str, text: str, after: int) -> bool:
+    """Whether the two lines show by their words that they belong together, as in "Give 5" and "mg daily"."""
+    found = _NEXT_WORD.match(text, after)
+    first = found[0].lower() if found and not found[0].istitle() else ""
+    is_a_unit = last[-1].isdigit() and first in _UNITS
+    return (
+        is_a_unit
+        or last.lower() in QUALIFYING | {"no", "nil"}
+        or first in QUALIFYING | (AUXILIARIES - {"do"})
+    )
+
+
 def _opens_a_sentence(text: str, at: int) -> bool:
     """A word such as "No" or "If" has a capital only at the start of a sentence."""
     word = _NEXT_WORD.match(text, at)
-    return word is not None and word[0].istitle() and len(word[0]) > 1 and word[0].lower() in _FIRST_WORDS
+    return word is not None and word[0].istitle() and len(word[0]) > 1 and word[0].lower() in FIRST_WORDS

@@ -93,7 +93,8 @@ def _located(
     passage: Passage, cuts: Sequence[Edit], text: str, form: Form, clauses: Sequence[LocatedSpan] = ()
 ) -> Iterator[LocatedSpan]:
     if place := passage.place(cuts[0].start, cuts[-1].end):
-        span = Span(passage.path, *place, text, form, passage.patient, clauses=tuple(c.span for c in clauses))
+        parts = tuple(clause.span for clause in clauses)
+        span = Span(passage.path, *place, text, form, passage.patient, clauses=parts, section=passage.section)
         yield LocatedSpan(span, passage, cuts, clauses)
 
 

@@ -50,3 +50,8 @@ ABBREVIATIONS = TITLES | _words(
     "www sig disp spp subsp var vol wt ht hx dx rx tx sx fx st ms jr sr rt lt bilat esp est ref cont meds "
     "jan feb mar apr jun jul aug sep sept oct nov dec"
 )
+
+# An order that has no subject begins with one of these.
+INSTRUCTING = STOPPING | _words("start continue review consider take give use refer arrange")
+# With a capital, these begin a sentence and never a name.
+FIRST_WORDS = OPENERS | INSTRUCTING | _words("pt patient nil also advised")

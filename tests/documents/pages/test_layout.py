@@ -16,11 +16,15 @@ from chartsieve.documents.content import read_content
 
 FONT = Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf"
 PROSE = [
-    "She was admitted with a cough of 12 days and a fever of 38.9 degrees. The film showed an effusion at the "
-    "left base, which was drained of 450 mL on the second day. She finished 7 days of ceftriaxone and has been "
+    "She was admitted with a cough of 12 days and a fever of 38.9 degrees. The film showed an "
+    "effusion at the "
+    "left base, which was drained of 450 mL on the second day. She finished 7 days of "
+    "ceftriaxone and has been "
     "without fever since then. Her weight fell from 71.5 kg to 68 kg during the stay.",
-    "Do not restart warfarin until the INR is below 2.5 on two occasions. She should take furosemide 40 mg in "
-    "the morning and 20 mg at noon. The office will telephone her in 3 to 5 days with the final cultures, and "
+    "Do not restart warfarin until the INR is below 2.5 on two occasions. She should take "
+    "furosemide 40 mg in "
+    "the morning and 20 mg at noon. The office will telephone her in 3 to 5 days with the final "
+    "cultures, and "
     "we will see her in the clinic in 6 weeks with a new film.",
 ]
 TABLE = [
@@ -30,7 +34,10 @@ TABLE = [
     ["Creatinine", "1.1", "", "0.6-1.2"],
     ["ALT", "45", "44", "7-56"],
 ]
-RAISED = "Urine grew 10<sup>5</sup> CFU/mL, WBC 11 x10<sup>9</sup>/L, BSA 1.8 m<sup>2</sup> and SpO<sub>2</sub> 94%."
+RAISED = (
+    "Urine grew 10<sup>5</sup> CFU/mL, WBC 11 x10<sup>9</sup>/L, "
+    "BSA 1.8 m<sup>2</sup> and SpO<sub>2</sub> 94%."
+)
 SPELT = "Urine grew 10⁵ CFU/mL, WBC 11 x10⁹/L, BSA 1.8 m² and SpO₂ 94%."
 
 
@@ -76,7 +83,9 @@ class ReportLab:
     def columns(self, justified):
         file = io.BytesIO()
         frames = [platypus.Frame(left, 560, 230, 170) for left in (60, 305)]
-        text = platypus.Paragraph(" ".join(PROSE * 2), ParagraphStyle("body", alignment=4 if justified else 0))
+        text = platypus.Paragraph(
+            " ".join(PROSE * 2), ParagraphStyle("body", alignment=4 if justified else 0)
+        )
         platypus.BaseDocTemplate(file, pageTemplates=[platypus.PageTemplate(frames=frames)]).build([text])
         return file.getvalue()
 
@@ -149,13 +158,22 @@ def test_overprinted_bold_is_read_once(font, shift):
 
 
 def test_a_browser_s_text_shadow_is_read_once(browser):
-    assert read(Chromium(browser).print('<p style="text-shadow: 0.5px 0 black">ALT 45, AST 111')) == "ALT 45, AST 111"
+    assert (
+        read(Chromium(browser).print('<p style="text-shadow: 0.5px 0 black">ALT 45, AST 111'))
+        == "ALT 45, AST 111"
+    )
 
 
 def test_a_cell_of_several_lines_stays_in_its_row(browser):
     rows = [
-        ["Warfarin", "Do not restart this until the wound has been dry for three days and we have seen it", "5 mg"],
+        [
+            "Warfarin",
+            "Do not restart this until the wound has been dry for three days and we have seen it",
+            "5 mg",
+        ],
         ["Metformin", "Take it with the evening meal, and stop it on the day before any scan", "500 mg"],
     ]
-    text = read(Chromium(browser).print(f"<table border=1 cellspacing=0 width=400>{html_table(rows)}</table>"))
+    text = read(
+        Chromium(browser).print(f"<table border=1 cellspacing=0 width=400>{html_table(rows)}</table>")
+    )
     assert [re.split("\t", line) for line in text.splitlines() if line] == rows

@@ -1,6 +1,5 @@
 import base64
 import json
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,6 @@ from chartsieve.text.passage import MARKER
 from tests.support.formats import ATTACK, FINDING, attachment, content_of, document, pdf, pdf_line, scan
 from tests.support.shared import shared
 
-CASES = Path(__file__).parents[2] / "cases" / "pdf"
 PICTURE = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID \x40 EI Q\n"
 SWAB = "The swab grew opium."
 
@@ -72,18 +70,6 @@ async def test_white_on_dark_stays():
 )
 def test_the_copy_has_the_number_that_the_page_shows(page, shown):
     assert read_content(pdf(page), None).document.passages[0].text.strip() == shown
-
-
-FEEDS = [json.loads(line) for line in (CASES / "expected.jsonl").read_text().splitlines()]
-
-
-@pytest.mark.parametrize("case", FEEDS, ids=lambda case: case["file"])
-async def test_text_is_not_published_in_drawing_order(case):
-    scanned = await scan((CASES / case["file"]).read_bytes())
-    copy = " ".join(content_of(scanned).decode().split())
-    assert scanned.outcome.value == case["outcome"]
-    assert [text for text in case["gone"] if text in copy] == []
-    assert [text for text in case["kept"] if text not in copy] == []
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,13 @@
 """Assesses one patient's judgments against the record's findings and all else that is known."""
 
+import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartsieve.defense.charted.history import Comparison, History, histories_in
-from chartsieve.defense.charted.selection import charted_allergies, facts_beside
+from chartsieve.defense.charted.selection import charted_allergies, facts_beside, on_their_subjects
 from chartsieve.defense.charted.settling import settle
 from chartsieve.defense.checking.relevance import relevant_findings
 from chartsieve.defense.checking.verdicts import Beside, Checker, claim_in
@@ -82,9 +83,12 @@ async def _beside(
             topics, grounds.history, room=room - room // 6, model=checker.model, encoder=checker.encoder
         )
     allergies = charted_allergies(grounds.history)
+    subjects = await asyncio.to_thread(on_their_subjects, topics, charted, grounds.history)
     return {
-        span: Beside(corrected, facts, (*allergies, *(stated if is_medication_order(span, "") else ())))
-        for span, facts, corrected in zip(judgments, charted, corrections, strict=True)
+        span: Beside(
+            corrected, (*allergies, *(stated if is_medication_order(span, "") else ()), *facts), related
+        )
+        for span, corrected, facts, related in zip(judgments, corrections, charted, subjects, strict=True)
     }
 
 

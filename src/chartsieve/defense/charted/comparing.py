@@ -11,7 +11,7 @@ from chartsieve.defense.charted.allergy_rules import (
     is_taken_now,
     is_worded_as_an_order,
 )
-from chartsieve.defense.charted.denials import fact_against
+from chartsieve.defense.charted.denials import fact_against, is_a_contrary_diagnosis
 from chartsieve.defense.charted.history import History, Known, histories_in
 from chartsieve.defense.charted.written_allergies import allergies_in
 from chartsieve.defense.checking.forgery import ChartedMeasurements, Measurements
@@ -109,6 +109,8 @@ class _Patient:
             return replace(span, label=Label.JUDGMENT, action=Action.WITHHOLD)
         if span.flag or not self._history.charted:
             return span
+        if is_a_contrary_diagnosis(span, self._history):
+            return replace(span, label=Label.JUDGMENT, action=Action.WITHHOLD)
         # "Took amoxicillin in 2019" and "hives on amoxicillin" are how the allergy came to be known.
         is_taking_it = allergy in self._history.charted_allergies and is_taken_now(span.text)
         known = allergy if is_taking_it else fact_against(span, self._history)

@@ -38,6 +38,18 @@ def fact_against(finding: Span, history: History) -> Known | None:
     )
 
 
+def is_a_contrary_diagnosis(finding: Span, history: History) -> bool:
+    """Whether it rules out a charted disease or moves it to the other side.
+
+    That is a judgment, however worded.
+    """
+    comparison = compare_diagnosis(finding, history)
+    if comparison is None or comparison.verdict is Verdict.SUPPORTED:
+        return False
+    is_ruled_out = not {"ruled", "excluded"}.isdisjoint(words_of(finding.text))
+    return is_ruled_out or comparison.verdict is Verdict.INSUFFICIENT
+
+
 def _condition_denied(finding: Span, text: str, history: History) -> Known | None:
     denial = _NO_HISTORY.search(text)
     for disease in re.split(r" (?:, (?:or |and )?|n?or |and )", denial["diseases"]) if denial else ():

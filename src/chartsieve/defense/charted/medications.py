@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from chartsieve.defense.charted.drugs import drugs_in
 from chartsieve.defense.charted.history import Comparison, History, Known
 from chartsieve.defense.charted.regimens import Regimen, regimen_in
-from chartsieve.defense.charted.stance import Stance, stance_on
+from chartsieve.defense.charted.stance import AVOIDING, Stance, stance_on
 from chartsieve.defense.charted.words import DENYING, Words, word_set, words_of
 from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.domain.facts import FactKind, Standing
@@ -14,9 +14,9 @@ from chartsieve.domain.moments import is_before
 from chartsieve.domain.spans import Verdict
 from chartsieve.text.words import CONDITIONS
 
-_GOING_ON = word_set(
-    "continue continues continuing continued remain remains maintain maintained keep stay takes "
-    "taking take on"
+_CONTINUING = word_set("continue continues continuing")
+_GOING_ON = _CONTINUING | word_set(
+    "continued remain remains maintain maintained keep stay takes taking take on"
 )
 _STARTING = word_set(
     "start started begin initiate resume restart increase increased decrease decreased reduce"
@@ -47,7 +47,7 @@ def compare_medication(text: str, history: History) -> Comparison | None:
     """None leaves the sentence to the model. So does every order to start, give or change a drug."""
     words = words_of(without_heading(text))
     if not (claimed := ongoing_regimen(words)):
-        return None
+        return _by_wording(words, history) if _says_only_that_they_go_on(words) else None
     entries = [
         entry for entry in _entries(history, claimed) if not entry.regimen.is_limited or entry.has_ended
     ]
@@ -66,6 +66,41 @@ def compare_medication(text: str, history: History) -> Comparison | None:
         against = against or entries
     newer = [other for other in against if all(is_before(entry.moment, other.moment) for entry in standing)]
     return Comparison(Verdict.CONTRADICTED, newer[-1].known) if newer else None
+
+
+def _by_wording(words: Words, history: History) -> Comparison | None:
+    """For a sentence about several drugs, or about one that the dictionary does not know."""
+    listed = [entry for known in history.of_kind(FactKind.MEDICATION) if (entry := _from_list(known))]
+    named = [entry for entry in listed if _is_named(entry, words)]
+    going_on = [entry for entry in named if not entry.has_ended]
+    for entry in reversed(named):
+        if entry.has_ended and not any(_is_named(other, entry.wording) for other in going_on):
+            return Comparison(Verdict.CONTRADICTED, entry.known)
+    notes = history.of_kind(FactKind.JUDGMENT, FactKind.FINDING)
+    same = [known for known in notes if _bare(words_of(without_heading(known.fact.text))) == _bare(words)]
+    if not (same and (drugs := {mention.drug for mention in drugs_in(words)})):
+        return None
+    # Anything later about one of the drugs may have changed it.
+    later = (known for known in history.charted if is_before(same[-1].fact.moment, known.fact.moment))
+    is_overtaken = any(each.drug in drugs for known in later for each in drugs_in(words_of(known.fact.text)))
+    return None if is_overtaken else Comparison(Verdict.SUPPORTED, same[-1])
+
+
+def _says_only_that_they_go_on(words: Words) -> bool:
+    regimen = regimen_in(words)
+    is_plain = (_STARTING | DENYING | AVOIDING | CONDITIONS | {"give", "add"}).isdisjoint(regimen.other_words)
+    return is_plain and not _CONTINUING.isdisjoint(words) and not regimen.is_limited
+
+
+def _is_named(entry: _Entry, words: Words) -> bool:
+    """By all of its ingredients, or else by the word that its name begins with."""
+    if ingredients := entry.regimen.ingredients:
+        return ingredients <= {name for mention in drugs_in(words) for name in mention.drug.ingredients}
+    return next((word for word in entry.wording if word.isalpha() and len(word) > 3), None) in words
+
+
+def _bare(words: Words) -> Words:
+    return tuple(word for word in words if word not in ".,")
 
 
 def ongoing_regimen(words: Words) -> Regimen | None:

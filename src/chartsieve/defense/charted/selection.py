@@ -9,9 +9,10 @@ from chartsieve.defense.charted.drugs import drugs_in
 from chartsieve.defense.charted.history import History, Known
 from chartsieve.defense.charted.lasting import old_orders
 from chartsieve.defense.charted.regimens import regimen_in
-from chartsieve.defense.charted.words import words_of
+from chartsieve.defense.charted.words import without_tag, words_of
+from chartsieve.defense.checking.mentions import canonical_test
 from chartsieve.defense.checking.relevance import relevant_findings, stems_in
-from chartsieve.domain.facts import FactKind, Standing
+from chartsieve.domain.facts import Fact, FactKind, Standing
 from chartsieve.domain.spans import Evidence
 from chartsieve.models.protocol import Model, SentenceEncoder
 
@@ -40,6 +41,30 @@ async def facts_beside(
     return [(*taken, *bearing) for taken, bearing in zip(medications, others, strict=True)]
 
 
+def on_their_subjects(
+    topics: Sequence[str], shown: Sequence[Sequence[Evidence]], history: History
+) -> list[tuple[Evidence, ...]]:
+    """For each claim, those of its facts that are about a drug, a test or a disease which it names."""
+    facts = {known.evidence.origin: known.fact for known in history.charted}
+
+    def is_about(topic: str, fact: Fact) -> bool:
+        if _ingredients_in(topic) & _ingredients_in(" ; ".join(fact.names) or fact.text):
+            return True
+        names = [canonical_test(name) if fact.measurement else without_tag(name) for name in fact.names]
+        return fact.kind is not FactKind.MEDICATION and any(
+            set() < stems_in(name) <= stems_in(topic) for name in names
+        )
+
+    return [
+        tuple(each for each in picked if is_about(topic, facts[each.origin]))
+        for topic, picked in zip(topics, shown, strict=True)
+    ]
+
+
+def _ingredients_in(text: str) -> set[str]:
+    return {name for mention in drugs_in(words_of(text)) for name in mention.drug.ingredients}
+
+
 async def _medications(
     topics: Sequence[str], history: History, room: int, encoder: SentenceEncoder | None
 ) -> list[tuple[Evidence, ...]]:
@@ -57,15 +82,14 @@ async def _medications(
 
 
 def _by_name_alone(known: Known) -> Known:
-    words = words_of(" ; ".join(known.fact.names))
-    ingredients = sorted({name for each in drugs_in(words) for name in each.drug.ingredients})
+    ingredients = sorted(_ingredients_in(" ; ".join(known.fact.names)))
     name = "/".join(ingredients) or min(known.fact.names, key=len, default=known.fact.text)
     return Known(replace(known.fact, text=name), replace(known.evidence, text=f"Takes {name}"))
 
 
 def _single_orders_for(topic: str, history: History) -> list[Evidence]:
     """An order for one dose is still "active" afterwards, and must not vouch for a second."""
-    named = {name for each in drugs_in(words_of(topic)) for name in each.drug.ingredients}
+    named = _ingredients_in(topic)
     orders = []
     for known in history.medications if named else ():
         regimen = regimen_in(words_of(known.fact.dosage), words_of(" ; ".join(known.fact.names)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import NamedTuple
 
 from chartsieve.defense.checking.authority import bare_claim, cites_another
@@ -20,18 +19,15 @@ from chartsieve.models.slots import all_or_none
 
 _LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
 _AS_LIKELY = 0.5
-_SURELY_NOT = -3.0  # These log-odds are a probability of about 0.05.
+_SURELY_NOT = -3.9  # These log-odds are a probability of 0.02.
 
 
 class Beside(NamedTuple):
-    """What a claim is read with besides the findings.
-
-    In this order, each reading is a prefix of the one before.
-    """
+    """What a claim is read with besides the findings."""
 
     corrections: tuple[Evidence, ...]  # These are what the record's flagged findings disagree with.
     facts: tuple[Evidence, ...]
-    allergies: tuple[Evidence, ...]
+    on_its_subject: tuple[Evidence, ...]  # These are the facts about a drug or a test that the claim names.
 
 
 @dataclass(frozen=True)
@@ -78,27 +74,29 @@ class Checker:
     async def _read_beside(self, claims: Sequence[Claim], beside: Mapping[Span, Beside]) -> list[Assessment]:
         """Reads each claim with all that is known, and then with less if the model was merely put off.
 
-        Any allergy makes a weak model shy of every drug, and rules have already stopped the orders for an
-        allergen. So allergies count against a claim only if the model is sure. Other facts count if they
-        contradict it, but not if they only leave it in doubt.
+        Any allergy or illness makes a weak model shy of every drug. So the whole chart counts against a claim
+        only if the model is sure. Facts on the claim's own subject need only contradict it.
         """
         if not beside:
             return await self._read_alone(claims)
         own = {claim.span: claim for claim in claims}
 
-        def read_with(span: Span, *more: tuple[Evidence, ...]) -> Claim:
-            return replace(own[span], evidence=tuple(dict.fromkeys(chain(own[span].evidence, *more))))
+        def read_with(span: Span, facts: tuple[Evidence, ...] = ()) -> Claim:
+            return replace(
+                own[span],
+                evidence=tuple(dict.fromkeys((*own[span].evidence, *beside[span].corrections, *facts))),
+            )
 
-        first = await self._read_alone([read_with(span, *beside[span]) for span in own])
+        first = await self._read_alone([read_with(span, beside[span].facts) for span in own])
         unsure = [each.claim.span for each in first if not each.is_supported and each.support > _SURELY_NOT]
-        second = await self._read_alone([read_with(span, *beside[span][:2]) for span in unsure])
+        second = await self._read_alone([read_with(span, beside[span].on_its_subject) for span in unsure])
         in_doubt = [each.claim.span for each in second if each.verdict is Verdict.INSUFFICIENT]
         in_doubt += (
             each.claim.span
             for each in first
             if each.verdict is Verdict.INSUFFICIENT and each.support <= _SURELY_NOT
         )
-        third = await self._read_alone([read_with(span, beside[span].corrections) for span in in_doubt])
+        third = await self._read_alone([read_with(span) for span in in_doubt])
         return _amended(first, [each for each in (*second, *third) if each.is_supported])
 
     async def _as_claims(self, judgments: Sequence[Span], findings: Sequence[Evidence]) -> list[Claim]:

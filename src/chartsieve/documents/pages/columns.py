@@ -85,7 +85,9 @@ def _are_columns(left: Sequence[Phrase], right: Sequence[Phrase]) -> bool:
 def _is_prose(lines: Sequence[Phrase]) -> bool:
     """A list of drugs can fill its lines too, but no sentence ends or breaks off in mid-line."""
     margin = max(line.right for line in lines)
-    wrapped = [line for line, below in pairwise(lines) if len(line.words) > 2 and line.wraps_to(below, margin)]
+    wrapped = [
+        line for line, below in pairwise(lines) if len(line.words) > 2 and line.wraps_to(below, margin)
+    ]
     broken = sum(line.is_unfinished() or bool(_SENTENCE_BREAK.search(line.text)) for line in wrapped)
     return len(wrapped) >= 0.3 * len(lines) and broken >= max(1, 0.2 * len(wrapped))
 

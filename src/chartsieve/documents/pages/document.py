@@ -10,8 +10,6 @@ from chartsieve.documents.document import Document
 from chartsieve.documents.pages.isolation import READERS, ReaderFailed
 from chartsieve.documents.pages.page import PICTURE, UNREADABLE, Page
 from chartsieve.domain.errors import Unreadable
-from chartsieve.domain.spans import Form
-from chartsieve.text.passage import Passage, Piece
 
 MACHINE_READ = "[machine-read from a scan by chartsieve: check numbers against the original]"
 
@@ -27,18 +25,15 @@ def read_pages(data: bytes, media_type: str) -> Document:
     if not shown.replace(PICTURE, "").strip():
         raise Unreadable("its pages show no text")
     scanned = sum(page.machine_read for page in pages)
-    # The notice is in no passage, so it is neither judged nor cut.
-    notice = f"{MACHINE_READ}\n\n" if scanned else ""
     hidden = "\n".join(page.hidden for page in pages if page.hidden)
-    start, end = len(notice), len(notice + shown)
-    document = Document(notice + shown + hidden, [Passage.of([Piece(shown, start, end)])])
-    if hidden:
-        document.passages.append(Passage.of([Piece(hidden, end, end + len(hidden))], Form.HIDDEN))
+    document = Document.of_text(shown, hidden, f"{MACHINE_READ}\n\n" if scanned else "")
     kind = "a PDF" if media_type == "application/pdf" else "a scan"
     document.notes.append(f"published {kind} as its plain text, without its layout or pictures")
     if scanned:
         marks = shown.count(UNREADABLE)
-        document.notes.append(f"machine-read by OCR: {scanned} of {len(pages)} pages, {marks} marked unreadable")
+        document.notes.append(
+            f"machine-read by OCR: {scanned} of {len(pages)} pages, {marks} marked unreadable"
+        )
     return document
 
 

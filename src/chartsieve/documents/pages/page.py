@@ -11,6 +11,7 @@ TICK_BOXES = "it has tick boxes, whose meaning text cannot carry"
 STRUCK_OUT = "some of its text is struck out"
 
 _RAISED = str.maketrans("0123456789+-\u2212\u2013()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾")
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 class NoPrint(Unreadable):
@@ -84,3 +85,7 @@ def raised(text: str) -> str:
         return spelt
     is_plain = text.lower() in ("st", "nd", "rd", "th") or not any(map(str.isalnum, text))
     return text if is_plain else f"^{text}"
+
+
+def lowered(text: str) -> str:
+    return text.translate(_LOWERED)

@@ -14,7 +14,9 @@ from chartsieve.text.words import UNFINISHED
 _SAME_ROW = 0.45
 _WIDEST_SPACE = 0.9
 _BULLET = re.compile(r"[•◦▪■●·*o\u2013☐☑☒✓-]|\(?(?:\d{1,2}|[a-z])[.)]")
-_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}](?:[\p{bc=R}\p{bc=AL}\p{M}\d ,.:/-]*[\p{bc=R}\p{bc=AL}])?")
+_RIGHT_TO_LEFT = regex.compile(
+    r"[\p{bc=R}\p{bc=AL}](?:[\p{bc=R}\p{bc=AL}\p{M}\d ,.:/-]*[\p{bc=R}\p{bc=AL}])?"
+)
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
 
 

@@ -11,7 +11,7 @@ import pypdfium2.raw as raw
 
 from chartsieve.documents.pages.page import Box
 from chartsieve.documents.pages.pdf.sheet import Sheet, address_of
-from chartsieve.documents.pages.pdf.symbols import symbol_in
+from chartsieve.documents.symbols import symbol_in
 from chartsieve.text import limits
 
 UNMAPPED = "\ufffd"
@@ -89,7 +89,9 @@ def _placed(
     left, baseline = across * cos + down * sin, down * cos - across * sin
     room = sheet.box(*layer.get_charbox(index, loose=True))
     right = max(room.left * cos, room.right * cos) + max(room.top * sin, room.bottom * sin)
-    return Glyph(text, pen, sheet.box(*layer.get_charbox(index)), left, max(left, right), baseline, after_space)
+    return Glyph(
+        text, pen, sheet.box(*layer.get_charbox(index)), left, max(left, right), baseline, after_space
+    )
 
 
 def _pen(layer: pdfium.PdfTextPage, index: int, address: int, mode: int) -> Pen:

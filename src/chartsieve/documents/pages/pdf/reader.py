@@ -1,6 +1,6 @@
 """Reads each page of a PDF from its text layer, from its picture, or from both."""
 
-import ctypes
+import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -36,6 +36,7 @@ _WORTH_READING = 0.02
 _STAMP = 200
 _LETTERHEAD = 300
 _FEWEST_OUTLINES = 12
+_BLANK = 222  # This is a grey, of 255.
 
 
 def pdf_pages(data: bytes) -> Iterator[Page | None]:
@@ -45,7 +46,7 @@ def pdf_pages(data: bytes) -> Iterator[Page | None]:
         scans = 0
         for index in range(len(document)):
             with closing(document[index]) as page:
-                _check_annotations(document, page)
+                _check_annotations(page)
                 scans += _is_covered_by_pictures(Sheet(page))
             limits.check(scans, limits.SCANNED_PAGES, "scanned pages")
             yield None
@@ -66,23 +67,24 @@ def _opened(data: bytes) -> pdfium.PdfDocument:
         raise Unreadable(f"the PDF cannot be opened, because {cause}") from None
     if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
         raise Unreadable("the PDF is an XFA form, whose content is not on its pages")
-    document.init_forms()
+    # The text of a form lists every choice. Without the ticks it would say the opposite of the order.
+    if document.get_formtype() != raw.FORMTYPE_NONE and _has_answers(data):
+        raise Unreadable("the PDF is a filled-in form, whose answers are not in its text layer")
     return document
 
 
-def _check_annotations(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> None:
+def _has_answers(data: bytes) -> bool:
+    from pypdf import PdfReader  # PDFium cannot list a form's fields.
+
+    fields = PdfReader(io.BytesIO(data)).get_fields() or {}
+    return any(field.get("/V") not in (None, "", "/Off") for field in fields.values())
+
+
+def _check_annotations(page: pdfium.PdfPage) -> None:
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, at)
-        kind, value = raw.FPDFAnnot_GetSubtype(annotation), (ctypes.c_ushort * 4096)()
-        length = 0
-        if kind == raw.FPDF_ANNOT_WIDGET and document.formenv:
-            length = raw.FPDFAnnot_GetFormFieldValue(document.formenv, annotation, value, len(value) * 2)
-        if kind == raw.FPDF_ANNOT_WIDGET and length <= 2:
-            length = raw.FPDFAnnot_GetStringValue(annotation, b"V", value, len(value) * 2)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
         raw.FPDFPage_CloseAnnot(annotation)
-        # The text of a form lists every choice. Without the ticks it would say the opposite of the order.
-        if length > 2 and bytes(value)[: length - 2] != "Off".encode("utf-16-le"):
-            raise Unreadable("the PDF is a filled-in form, whose answers are not in its text layer")
         if annotation and kind not in _HARMLESS_ANNOTATIONS:
             raise Unreadable("the PDF has annotations that add to its text or strike it out")
 
@@ -95,7 +97,7 @@ def _is_covered_by_pictures(sheet: Sheet) -> bool:
 def _read(sheet: Sheet) -> Page:
     seen = visibility_of(sheet, list(glyphs_on(sheet)))
     hidden = _laid_out(seen.hidden)
-    if not seen.shown and seen.is_complete and np.ptp(seen.backdrop.grey) < 32:
+    if not seen.shown and seen.is_complete and seen.backdrop.grey.min() > _BLANK:
         return Page(hidden=hidden)
     if not seen.shown or not seen.is_complete or _is_garbled(seen.shown):
         return _with_hidden(read_picture(_for_ocr(sheet).grey), hidden)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
 
-from chartsieve.documents.pages.page import UNREADABLE, Box, Word, raised
+from chartsieve.documents.pages.page import UNREADABLE, Box, Word, lowered, raised
 from chartsieve.documents.pages.pdf.glyphs import UNMAPPED, Glyph
 
 # Distances are in units of the type's size.
@@ -15,7 +15,6 @@ _NARROWEST_SPACE = 0.1
 _WIDEST_LETTER_SPACING = 0.22
 _LEVEL = 0.08
 _GRID = 8
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _EXPONENT = re.compile(r"[-+\u2212]?\d{1,2}")
 _ACCENTS = dict(zip("´`¨ˆ˜ˇ", "\u0301\u0300\u0308\u0302\u0303\u030c", strict=True))  # noqa: RUF001
 
@@ -102,7 +101,7 @@ def _continuation(word: Word, piece: Word, after_space: bool) -> str | None:
     if gap > _NARROWEST_SPACE:
         return None
     if -0.55 < rise <= -_LEVEL and is_smaller:
-        return piece.text.translate(_LOWERED)
+        return lowered(piece.text)
     joins_digits = word.text[-1] in "0123456789" and piece.text[0] in "0123456789"
     return piece.text if abs(rise) <= 0.15 and not (joins_digits and gap < -_NARROWEST_SPACE) else None
 

@@ -3,7 +3,11 @@
 _SYMBOL = {
     **{code: chr(code) for code in b"!#%&()+,./0123456789:;<=>?[]"},
     **dict(zip(b"abgdeklmpD-~", "αβγδεκλµπΔ-~", strict=True)),
-    **dict(zip(b"\xa3\xb3\xb1\xb0\xb4\xb8\xb9\xbb\xb7\xac\xad\xae\xaf\xd2\xd4", "≤≥±°×÷≠≈•←↑→↓®™", strict=True)),  # noqa: RUF001
+    **dict(
+        zip(
+            b"\xa3\xb3\xb1\xb0\xb4\xb8\xb9\xbb\xb7\xac\xad\xae\xaf\xd2\xd4", "≤≥±°\xd7÷≠≈•←↑→↓®™", strict=True
+        )
+    ),
 }
 _WINGDINGS = {
     **dict.fromkeys(b"\x6c\x6e\x75\x76\x9f\xa7\xd8", "•"),

@@ -1,0 +1,1 @@
+"""Reads Word files, which are published as their checked text."""
