@@ -1,13 +1,16 @@
 import csv
 import io
 import json
+from itertools import islice
 
 import pytest
 from fhir.resources.R4B import get_fhir_model_class
 
+from chartsieve.audit import explain
 from chartsieve.audit.archive import open_archive
-from chartsieve.audit.export import write_csv, write_fhir
-from chartsieve.audit.search import BadQuery, Query, id_or_latest, search, whole_id
+from chartsieve.audit.export import summary, write_csv, write_fhir
+from chartsieve.audit.modes import Mode
+from chartsieve.audit.search import BadQuery, Cursor, Query, count, id_or_latest, search, whole_id
 from chartsieve.events.schema import Origin, ReviewOutcome
 from chartsieve.keys import Key
 from chartsieve.review.decisions import Review
@@ -31,16 +34,20 @@ NOTES = {
     "bundle": (json.dumps(BUNDLE).encode(), "portal.notes"),
 }
 EVENTS = {
-    name: event_for(value, day, topic=topic, id=name, recorded=f"2026-03-0{day}T12:00:00.000+00:00")
+    name: event_for(value, day, topic=topic, id=name, recorded=f"2026-03-0{day}T12:00:00.750+00:00")
     for day, (name, (value, topic)) in enumerate(NOTES.items(), 1)
 }
 
 
-def release(reason="Seen in the source system", key=KEY):
-    review = Review(decision="release", reviewer="ann", via="console", reason=reason, seen={}, event="")
+def release(reason="Seen in the source system", key=KEY, via="console"):
+    review = Review(decision="release", reviewer="ann", via=via, reason=reason, seen={}, event="")
     origin = Origin(f"release-{key}", {"topic": "reviews", "partition": 0, "offset": 0})
     settlement = Settlement(ReviewOutcome.RELEASED, output=b"copy")
     return review_event(settlement, review, parsed(EVENTS["held"]), origin, Key(key.encode()))
+
+
+def ids(archive, **filters):
+    return [entry.event.id for entry in search(archive, Query(**filters))]
 
 
 @pytest.fixture
@@ -75,17 +82,82 @@ def archive(settings, topic):
         ({"model": "another"}, ""),
         ({"since": "2026-03-04"}, "bundle held"),
         ({"since": "2026-03-04T13:00+02:00", "until": "2026-03-04T12:00"}, "held"),
+        ({"patient": " patient/1 "}, "bundle held planted"),
+        ({"resource": "documentreference/B", "source": "NOTES.RAW ", "outcome": "Sanitized"}, "planted"),
+        ({"model": "SCRIPTED", "until": " 2026-03-01 "}, "clean"),
+        ({"withheld": True}, "held planted"),
+        ({"since": "2026-03-02 12:00:00 UTC", "until": "2026-03-02 12:00:00 UTC"}, "planted"),
+        ({"since": "2026-03", "until": "2026-03-02t12:00z"}, "planted clean"),
+        ({"until": "2026-03-02 11:59:59"}, "clean"),
+        ({"until": "2026-02"}, ""),
         ({"patient": "Patient/1", "verdict": "insufficient", "outcome": "sanitized"}, "planted"),
     ],
 )
 def test_filters(archive, filters, found):
-    assert [entry.event.id for entry in search(archive, Query(**filters))] == found.split()
+    assert ids(archive, **filters) == found.split()
 
 
-@pytest.mark.parametrize("name", ["outcome", "verdict", "since", "until"])
+@pytest.mark.parametrize("name", ["outcome", "verdict", "mode", "since", "until"])
 def test_a_bad_filter_is_named(archive, name):
     with pytest.raises(BadQuery, match=name):
         search(archive, Query(**{name: "yesterday"}))
+
+
+@pytest.mark.parametrize("until", ["2026-03-01", "0001-01-01", "9999-12-31T23:59-12:00", "25:00", "2026-13"])
+def test_a_period_that_cannot_be_is_refused(archive, until):
+    with pytest.raises(BadQuery, match="until"):
+        search(archive, Query(since="2026-03-02", until=until))
+
+
+def test_ids_that_differ_only_in_case_are_told_apart_when_typed_exactly(settings, topic, archive):
+    topic.add(*(event_for(note(patient=f"Patient/{id}"), id=id) for id in ("ab", "AB"))).archive(settings)
+
+    assert ids(archive, patient="Patient/ab") == ["ab"]
+    assert sorted(ids(archive, patient="Patient/Ab")) == ["AB", "ab"]
+
+
+def test_a_page_follows_the_last_one_whatever_has_arrived_since(settings, topic, archive):
+    _, last = islice(search(archive, Query()), 2)
+    topic.add(event_for(note(), id="newer")).archive(settings)
+    after = Cursor(last.row.recorded, last.row.number)
+
+    older = [entry.event.id for entry in search(archive, Query(), after=after)]
+    assert older == ["advised", "planted", "clean"]
+    assert (count(archive, Query()), count(archive, Query(), after=after)) == (6, 3)
+
+
+def test_an_event_with_two_of_a_patients_ids_is_listed_once(archive):
+    query, merged = Query(patient="Patient/12"), ["12", "Patient/7"]
+
+    assert [entry.event.id for entry in search(archive, query, merged=merged)] == ["advised", "clean"]
+    assert count(archive, query, merged=merged) == 2
+
+
+def test_a_trial_is_no_note_of_its_patient(settings, topic, archive):
+    trial = event_for(note(id="c", patient="Patient/12"), id="trial", channel="console")
+    topic.add(trial, event_for(note(patient="Patient/12"), id="shadow", shadow=True)).archive(settings)
+
+    assert ids(archive, patient="12") == ["shadow", "advised"]
+    assert [ids(archive, patient="12", mode=mode) for mode in Mode] == [["advised"], ["shadow"], ["trial"]]
+    assert id_or_latest(archive, "DocumentReference/c") == "advised"
+
+
+def test_a_settled_note_is_listed_with_what_became_of_it(settings, topic, archive):
+    def listed_after(review):
+        topic.add(review).archive(settings)
+        return [entry.outcome for entry in search(archive, Query(outcome="held"))]
+
+    assert listed_after(release(key="guessed")) == ["held"]
+    assert listed_after(release()) == ["released"]
+
+
+def test_a_review_from_the_command_line_names_its_account(settings, topic, archive):
+    topic.add(release(via="command line, as root")).archive(settings)
+    [entry] = search(archive, Query(outcome="released"))
+
+    assert "ann (command line, as root)" in explain.what_happened(entry.event)
+    assert "ann (command line, as root)" in explain.in_short(entry.event)
+    assert summary(entry)["via"] == "command line, as root"
 
 
 def test_a_message_is_found_by_the_start_of_its_id_or_by_its_resource(archive):
@@ -147,7 +219,7 @@ def test_no_csv_cell_is_a_formula(settings, topic, archive, reason, separator):
 
     _, row = csv.reader(io.StringIO(stream.getvalue()), delimiter=separator)
     assert [cell for cell in row if cell.strip().startswith(tuple("=+-@\uff1d"))] == []
-    assert reason[-1] in row[-1]
+    assert reason[-1] + "console" in "".join(row).replace('"', "").replace(",", "")
 
 
 def test_show_answers_the_auditors_questions_without_note_text(settings, topic, tmp_path):

@@ -70,7 +70,9 @@ def test_released_events_are_archived_as_before(settings):
     with open_archive(settings) as archive:
         entries = sorted(search(archive, Query()), key=lambda entry: entry.row.number)
     assert [json.loads(entry.row.terms) for entry in entries] == [each["terms"] for each in RELEASED]
-    assert [summary(entry) for entry in entries] == [each["summary"] for each in RELEASED]
+    for entry, each in zip(entries, RELEASED, strict=True):
+        # New columns may only follow the released ones.
+        assert list(summary(entry).items())[: len(each["summary"])] == list(each["summary"].items())
     for name in {name for each in RELEASED for name in each["found_by"]}:
         assert found(settings, name) == {
             each["summary"]["id"] for each in RELEASED if name in each["found_by"]

@@ -36,7 +36,8 @@ def test_every_route_is_listed():
         (method, route.path) for router in ROUTERS for route in router.routes for method in route.methods
     }
 
-    assert routes == {*ROLES, ("POST", "/sign-in"), *(("GET", path) for path in PROBES)}
+    open_to_all = {("GET", "/sign-in"), ("POST", "/sign-in"), *(("GET", path) for path in PROBES)}
+    assert routes == {*ROLES, *open_to_all}
 
 
 @pytest.mark.parametrize(("method", "path"), ROLES)
@@ -85,7 +86,7 @@ def test_revoking_a_token_ends_its_sign_in(site, http):
     assert http.get("/search").status_code == 401
 
 
-@pytest.mark.parametrize(("path", "role", "size"), [("/v1/scan", "client", 17), ("/try", "reviewer", 2)])
+@pytest.mark.parametrize(("path", "role", "size"), [("/v1/scan", "client", 17), ("/try", "reviewer", 33)])
 def test_sizes_are_capped_with_or_without_a_length(http, as_role, path, role, size):
     for content in (b"x" * 2**20 * size, (b"x" * 2**20 for _ in range(size))):
         assert http.post(path, content=content, headers=as_role(role)).status_code == 413

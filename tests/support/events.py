@@ -28,12 +28,22 @@ def scripted_setup(policy, secret, shadow=False):
     return Setup(models=models, defense=defense, trust=trust, key=Key(secret), shadow=shadow)
 
 
-def event_for(value, offset=0, *, topic="raw", key=KEY, kafka_key=None, shadow=False, recorded=None, id=None):
+def event_for(
+    value,
+    offset=0,
+    *,
+    topic="raw",
+    key=KEY,
+    kafka_key=None,
+    shadow=False,
+    recorded=None,
+    id=None,
+    channel=None,
+):
     setup = scripted_setup(Policy.PAPER, key.encode(), shadow)
     scan = asyncio.run(scan_message(value, setup.defense))
-    origin = Origin(
-        id or f"event-{topic}-{offset}", {"topic": topic, "partition": 0, "offset": offset}, kafka_key
-    )
+    place = {"channel": channel} if channel else {"topic": topic, "partition": 0, "offset": offset}
+    origin = Origin(id or f"event-{topic}-{offset}", place, kafka_key)
     event = note_event(scan, value, origin, setup)
     return resigned(event, key, recorded=recorded) if recorded else event
 

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from chartsieve.audit.modes import Mode, mode_of
 from chartsieve.defense.checking.pass_fail import SURE
 from chartsieve.domain.policy import Policy
 from chartsieve.domain.spans import Action, Basis, ChartReference, Flag, Form, Label, Place, Verdict
@@ -28,6 +29,7 @@ _OUTCOMES = {
     "marked": "Its spans were marked by {person}, and nothing was published by that",
 }
 _UNPUBLISHED = {"clean": "Passed unchanged", "sanitized": "Edited", "held": "Held", "rejected": "Rejected"}
+_MODES = {Mode.SHADOW: "in shadow mode", Mode.TRIAL: "a trial"}
 _ACTIONS = {Action.KEEP: "Kept", Action.FLAG: "Kept and flagged", Action.WITHHOLD: "Withheld"}
 _VERDICTS = {
     Verdict.SUPPORTED: "a judgment that the findings support",
@@ -80,11 +82,12 @@ def what_happened(event: Event) -> str:
     return f"{words}."
 
 
-def in_short(event: Event) -> str:
+def in_short(event: Event, *, with_mode: bool = True) -> str:
     acts = {"withheld": event.count(Action.WITHHOLD), "flagged": event.count(Action.FLAG)}
     counts = (f"{count:,} {act}" for act, count in acts.items() if count)
-    shadow = "in shadow mode" if event.in_shadow else None
-    return ", ".join(filter(None, [event.person and f"by {who(event)}", event.reason, *counts, shadow]))
+    mode = _MODES.get(mode_of(event)) if with_mode else None
+    again = "checked again" if event.recheck else None
+    return ", ".join(filter(None, [event.person and f"by {who(event)}", event.reason, *counts, again, mode]))
 
 
 def origin(event: Event) -> str:

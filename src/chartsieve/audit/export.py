@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TextIO
 
+from chartsieve.audit.modes import Mode, mode_of
 from chartsieve.audit.search import Entry
 from chartsieve.domain.records import Outcome
 from chartsieve.domain.spans import Action
@@ -42,6 +43,9 @@ def summary(entry: Entry) -> dict[str, str | int | None]:
         "person": event.person,
         "message": about.message,
         "review_reason": about.reason,
+        "via": about.via,
+        "settled": entry.settled,
+        "trial": int(mode_of(event) is Mode.TRIAL),
     }
 
 
@@ -67,4 +71,4 @@ def _inert(cell: str) -> str:
 
 def _derived_a_copy(event: Event) -> bool:
     derived = event.outcome in (Outcome.SANITIZED, ReviewOutcome.RELEASED)
-    return derived and event.authentic and not event.in_shadow
+    return derived and event.authentic and mode_of(event) is Mode.LIVE

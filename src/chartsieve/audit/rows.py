@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from chartsieve.domain.records import Identity
+from chartsieve.events.entities import Entity
 from chartsieve.events.schema import Event
 
 AWAITING = "review due"
@@ -74,6 +75,12 @@ def row_for_stray(number: int, chain: str, position: int, timestamp_ms: int, val
         terms="[]",
         event=stub,
     )
+
+
+def has_detail(kind: str, value: str) -> str:
+    """SQL that is true of a row whose event has this detail. Unlike a new term, it finds older rows too."""
+    [detail] = Entity.of("", [(kind, value)]).to_fhir()["detail"]
+    return f"instr(event, '{json.dumps(detail, separators=(',', ':'))}')"
 
 
 def milliseconds(moment: datetime) -> int:

@@ -1,28 +1,27 @@
 """Finds events in the archive, the newest first."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from chartsieve.audit.archive import Archive
-from chartsieve.audit.rows import ON_A_SERVER, Row, Standing, milliseconds
+from chartsieve.audit.modes import CONSOLE, IN_MODE, Mode
+from chartsieve.audit.period import BadPeriod, Period
+from chartsieve.audit.rows import ON_A_SERVER, RECHECKED, Row, Standing, has_detail
+from chartsieve.audit.spellings import spellings_of
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Outcome
-from chartsieve.domain.spans import Verdict
+from chartsieve.domain.spans import Action, Verdict
 from chartsieve.events.encoding import read_event
-from chartsieve.events.schema import Event, ReviewOutcome
+from chartsieve.events.schema import SETTLING, Event, ReviewOutcome
 from chartsieve.fhir.directory import named_resource, server_of
 from chartsieve.pipeline.resolution import Status
 from chartsieve.text.authorities import authority_named
 
 OUTCOMES = [outcome.value for kind in (Outcome, Status, ReviewOutcome) for outcome in kind]
-_AGO = re.compile(r"(\d{1,4})([mhd])")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+CHOICES: dict[str, Sequence[str]] = {"outcome": OUTCOMES, "verdict": list(Verdict), "mode": list(Mode)}
 BY_TERM = "terms CROSS JOIN events USING (number)"
-_HAS_TERM = "? IN (SELECT value FROM json_each(events.terms))"
 _SHORTEST_ID = 6
 
 
@@ -34,12 +33,18 @@ class BadQuery(ChartsieveError):
 class Entry:
     row: Row
     event: Event
+    settled: str | None = None  # The outcome of its latest review, or that a later check took its place.
 
     @property
     def mark(self) -> str:
         if not self.event.authentic:
             return Standing.UNSIGNED
         return Standing.REDELIVERED if self.row.standing == Standing.REDELIVERED else ""
+
+    @property
+    def outcome(self) -> str:
+        """What has become of it, which a review may have changed since its event."""
+        return self.settled or self.event.outcome
 
 
 @dataclass(frozen=True)
@@ -52,14 +57,37 @@ class Query:
     model: str | None = None
     since: str | None = None
     until: str | None = None
+    mode: str | None = None
+    withheld: bool = False
 
-    def terms(self) -> list[str]:
-        """The search terms, with the most selective first."""
-        for name, known in (("outcome", OUTCOMES), ("verdict", list(Verdict))):
-            if (value := getattr(self, name)) and value not in known:
-                raise BadQuery(f"{name} must be one of {', '.join(known)}")
-        names = ("resource", "patient", "outcome", "verdict", "model")
-        return [f"{name} {_stored(value.strip())}" for name in names if (value := getattr(self, name))]
+    def typed(self, name: str) -> str:
+        """A filter without the spaces that come with copying it."""
+        value = (getattr(self, name) or "").strip()
+        if not value.isprintable():
+            raise BadQuery(f"{name} has a character that cannot be printed: type it again")
+        if value and name in CHOICES and (value := value.lower()) not in CHOICES[name]:
+            raise BadQuery(f"{name} must be one of {', '.join(CHOICES[name])}")
+        return value
+
+    @property
+    def period(self) -> Period:
+        try:
+            return Period.typed(self.since, self.until)
+        except BadPeriod as error:
+            raise BadQuery(str(error)) from None
+
+    @property
+    def omits_trials(self) -> bool:
+        """A trial may name any patient or record, and is no part of either's history."""
+        asks_for_them = self.typed("mode") or self.typed("source").lower() == CONSOLE
+        return bool(self.typed("patient") or self.typed("resource")) and not asks_for_them
+
+
+class Cursor(NamedTuple):
+    """The last event of a page. Unlike a count of rows to skip, it is not moved by new events."""
+
+    recorded: int
+    number: int
 
 
 class _Condition(NamedTuple):
@@ -67,36 +95,73 @@ class _Condition(NamedTuple):
     parameters: Sequence[object] = ()
 
 
-def search(archive: Archive, query: Query, skip: int = 0) -> Iterator[Entry]:
-    terms = query.terms()
-    table = "terms" if terms else "events"
-    conditions = list(_conditions(query, terms, table, archive.topic_prefix))
+def search(
+    archive: Archive, query: Query, skip: int = 0, *, merged: Sequence[str] = (), after: Cursor | None = None
+) -> Iterator[Entry]:
+    """`merged` has the other ids of the query's patient."""
+    clauses, parameters = _selection(archive, query, merged, after)
+    return entries_in(archive, archive.rows(f"{clauses} LIMIT -1 OFFSET ?", [*parameters, skip]))
+
+
+def count(archive: Archive, query: Query, *, merged: Sequence[str] = (), after: Cursor | None = None) -> int:
+    clauses, parameters = _selection(archive, query, merged, after)
+    [(total,)] = archive.db.execute(f"SELECT count(*) FROM (SELECT 1 FROM {clauses})", parameters)
+    return int(total)
+
+
+def _selection(archive: Archive, query: Query, merged: Sequence[str], after: Cursor | None) -> _Condition:
+    wanted = _terms(archive, query, merged)
+    table = "terms" if wanted else "events"
+    conditions = [_Condition(f"{table}.recorded BETWEEN ? AND ?", query.period.bounds)]
+    conditions += (_Condition(f"terms.term IN ({_slots(terms)})", terms) for terms in wanted[:1])
+    conditions += (_Condition(_has_any(terms), terms) for terms in wanted[1:])
+    conditions += _filters(query, merged, archive.topic_prefix)
+    if after:
+        conditions.append(_Condition(f"({table}.recorded, {table}.number) < (?, ?)", after))
     where = " AND ".join(condition.clause for condition in conditions)
-    order = f"ORDER BY {table}.recorded DESC, {table}.number DESC LIMIT -1 OFFSET ?"
+    # An event that has two of a patient's ids is listed once.
+    once = "GROUP BY terms.recorded, terms.number" if wanted and len(wanted[0]) > 1 else ""
+    order = f"ORDER BY {table}.recorded DESC, {table}.number DESC"
     parameters = [parameter for condition in conditions for parameter in condition.parameters]
-    rows = archive.rows(f"{BY_TERM if terms else 'events'} WHERE {where} {order}", [*parameters, skip])
-    return entries_in(archive, rows)
+    return _Condition(f"{BY_TERM if wanted else 'events'} WHERE {where} {once} {order}", parameters)
 
 
-def _conditions(query: Query, terms: list[str], table: str, topic_prefix: str) -> Iterator[_Condition]:
+def _terms(archive: Archive, query: Query, merged: Sequence[str]) -> list[list[str]]:
+    """An event must have a term from each list. The most selective list is first."""
+    wanted = []
+    for name in ("resource", "patient", "outcome", "verdict", "model"):
+        if value := query.typed(name):
+            others = [f"patient {other}" for other in merged] if name == "patient" else []
+            wanted.append([*spellings_of(archive, f"{name} {_stored(value)}"), *others])
+    return wanted
+
+
+def _filters(query: Query, merged: Sequence[str], topic_prefix: str) -> Iterator[_Condition]:
     yield _Condition("outcome != ''")
-    if terms:
-        yield _Condition("terms.term = ?", terms[:1])
-    for term in terms[1:]:
-        yield _Condition(_HAS_TERM, [term])
-    if query.since:
-        yield _Condition(f"{table}.recorded >= ?", [_moment(query.since, "since", time.min)])
-    if query.until:
-        yield _Condition(f"{table}.recorded <= ?", [_moment(query.until, "until", time.max)])
-    if query.source:
+    if source := query.typed("source"):
         # Our own topics may be named without the prefix.
-        yield _Condition("source IN (?, ?)", [query.source, f"{topic_prefix}{query.source}"])
-    url = (query.patient or "").strip()
+        yield _Condition("source COLLATE NOCASE IN (?, ?)", [source, f"{topic_prefix}{source}"])
+    if mode := query.typed("mode"):
+        yield _Condition(IN_MODE[Mode(mode)])
+    if query.omits_trials:
+        yield _Condition(f"NOT {IN_MODE[Mode.TRIAL]}")
+    if query.withheld:
+        yield _Condition(f"(outcome = '{Outcome.HELD}' OR {has_detail('action', Action.WITHHOLD)})")
+    url = query.typed("patient")
     if server := server_of(url):
         # An event that gives another server is about another person. One that gives none may not be.
         patient = PatientId(authority_named(server), _stored(url))
-        wanted, known = f"patient {patient}", f"{ON_A_SERVER} {patient.value}"
-        yield _Condition(f"({_HAS_TERM} OR NOT {_HAS_TERM})", [wanted, known])
+        theirs = [f"patient {name}" for name in (patient, *merged)]
+        known = [f"{ON_A_SERVER} {patient.value}"]
+        yield _Condition(f"({_has_any(theirs)} OR NOT {_has_any(known)})", [*theirs, *known])
+
+
+def _has_any(terms: Sequence[str]) -> str:
+    return f"EXISTS (SELECT 1 FROM json_each(events.terms) WHERE value IN ({_slots(terms)}))"
+
+
+def _slots(values: Sequence[str]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def with_term(archive: Archive, term: str) -> list[Entry]:
@@ -147,21 +212,18 @@ def _stored(name: str) -> str:
 
 
 def entries_in(archive: Archive, rows: Iterator[Row]) -> Iterator[Entry]:
-    return (Entry(row, event) for row in rows if (event := read_event(row.event, archive.keyring)))
+    for row in rows:
+        if event := read_event(row.event, archive.keyring):
+            yield Entry(row, event, _latest_review(archive, event))
 
 
-def _moment(text: str, name: str, time_of_day: time) -> int:
-    if ago := _AGO.fullmatch(text):
-        return milliseconds(datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])}))
-    try:
-        whole_day = len(text) <= len("2026-01-31")
-        moment = (
-            datetime.combine(date.fromisoformat(text), time_of_day)
-            if whole_day
-            else datetime.fromisoformat(text)
-        )
-        return milliseconds(
-            moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=moment.microsecond // 1000 * 1000)
-        )
-    except ValueError:
-        raise BadQuery(f"{name} must be like 2026-01-31, 2026-01-31T08:00 (UTC), 90m, 12h or 7d") from None
+def present_outcome(archive: Archive, event: Event) -> str:
+    return _latest_review(archive, event) or event.outcome
+
+
+def _latest_review(archive: Archive, event: Event) -> str | None:
+    query = f"SELECT outcome FROM {BY_TERM} WHERE term = ? ORDER BY terms.recorded DESC, terms.number DESC"
+    found = archive.db.execute(query, (f"settled {event.id}",)).fetchone() if event.is_note else None
+    if not found:
+        return None
+    return str(found[0]) if found[0] in SETTLING else RECHECKED

@@ -34,7 +34,11 @@ Source = Annotated[str | None, Option(help="An input topic, api or console.")]
 Outcome = Annotated[str | None, Option(help=f"One of {', '.join(finder.OUTCOMES)}.")]
 Verdict = Annotated[str | None, Option(help="supported, contradicted or insufficient.")]
 Model = Annotated[str | None, Option(help="A model's name.")]
-Moment = Annotated[str | None, Option(help="A date, a time in UTC, or a time ago such as 12h or 7d.")]
+Moment = Annotated[
+    str | None, Option(help="A month, a date, a time in UTC, or a time ago such as 12h or 7d.")
+]
+ModeName = Annotated[str | None, Option(help="live, shadow or trial.")]
+Withheld = Annotated[bool, Option("--withheld", help="Only where text was withheld, or the note was held.")]
 
 
 class Format(StrEnum):
@@ -123,18 +127,20 @@ def search(
     model: Model = None,
     since: Moment = None,
     until: Moment = None,
+    mode: ModeName = None,
+    withheld: Withheld = False,
     limit: Annotated[int, Option(min=0, help="The most to list. 0 lists all.")] = 100,
     as_json: AsJson = False,
     data_dir: DataDir = None,
 ) -> None:
     """List archived events, the newest first."""
-    query = finder.Query(patient, resource, source, outcome, verdict, model, since, until)
+    query = finder.Query(patient, resource, source, outcome, verdict, model, since, until, mode, withheld)
     with open_archive(load_settings(data_dir=data_dir)) as opened:
         entries = finder.search(opened, query)
         if not list_entries(islice(entries, limit or None), as_json):
             stderr.print("no event matches")
         if next(entries, None):
-            stderr.print(f"more than {limit} match: narrow the search, or use --limit 0")
+            stderr.print(f"{finder.count(opened, query):,} match: narrow the search, or use --limit 0")
 
 
 @commands.command()
@@ -168,10 +174,12 @@ def export(
     model: Model = None,
     since: Moment = None,
     until: Moment = None,
+    mode: ModeName = None,
+    withheld: Withheld = False,
     data_dir: DataDir = None,
 ) -> None:
     """Write events as FHIR NDJSON (AuditEvent and Provenance) or as CSV."""
-    query = finder.Query(patient, resource, source, outcome, verdict, model, since, until)
+    query = finder.Query(patient, resource, source, outcome, verdict, model, since, until, mode, withheld)
     as_csv = format is Format.CSV or (format is None and out is not None and out.suffix.lower() == ".csv")
     with open_archive(load_settings(data_dir=data_dir)) as opened:
         entries = finder.search(opened, query)

@@ -1,6 +1,9 @@
 """The pages that show no note text: the overview, the search and the state of the chain."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import islice
 from typing import Annotated, Literal
@@ -11,11 +14,13 @@ from fastapi.responses import RedirectResponse
 
 from chartsieve.audit import search as finder
 from chartsieve.audit.archive import open_archive
+from chartsieve.audit.modes import Mode
 from chartsieve.audit.trend import trend
+from chartsieve.console.forms import read_form
 from chartsieve.console.page import page
-from chartsieve.domain.spans import Verdict
-from chartsieve.gateways.access import Staff, read_form
+from chartsieve.gateways.access import Staff
 from chartsieve.gateways.service import Served
+from chartsieve.settings import Settings
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,6 +31,20 @@ _PERIODS = {
     "30d": (timedelta(hours=12), 60),
 }
 _PAGE = 50
+
+
+@dataclass(frozen=True)
+class _Results:
+    entries: Sequence[finder.Entry] = ()
+    total: int = 0
+    newer: int = 0  # This many of them come before the page.
+    trials: int = 0  # This many trials match as well, and were left out.
+
+    @property
+    def next_page(self) -> str | None:
+        if not self.entries or self.newer + len(self.entries) >= self.total:
+            return None
+        return f"{self.entries[-1].row.recorded}_{self.entries[-1].row.number}"
 
 
 @router.get("/")
@@ -42,33 +61,46 @@ def overview(
 
 
 @router.get("/search")
-def search(
+async def search(
     _: Staff,
     request: Request,
     service: Served,
     query: Annotated[finder.Query, Depends()],
     skip: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    after: Annotated[str | None, Query(pattern=r"^-?[0-9]{1,18}_[0-9]{1,18}$")] = None,
 ) -> Response:
-    entries, problem = [], None
-    with open_archive(service.settings) as archive:
-        try:
-            entries = list(islice(finder.search(archive, query, skip), _PAGE + 1))
-        except finder.BadQuery as error:
-            problem = str(error)
-    older = urlencode({**request.query_params, "skip": skip + _PAGE}) if len(entries) > _PAGE else None
-    choices = {"outcome": finder.OUTCOMES, "verdict": list(Verdict)}
-    values = {"entries": entries[:_PAGE], "query": query, "older": older, "problem": problem}
-    return page(request, "search", 400 if problem else 200, choices=choices, **values)
+    cursor = finder.Cursor(*map(int, after.split("_"))) if after else None
+    results, problem = _Results(), None
+    try:
+        results = await asyncio.to_thread(_results, service.settings, query, (), cursor, skip)
+    except finder.BadQuery as error:
+        problem = str(error)
+    given = request.query_params.items()
+    filters = urlencode({name: value for name, value in given if value and name not in ("skip", "after")})
+    values = {"results": results, "query": query, "filters": filters, "problem": problem}
+    return page(request, "search", 400 if problem else 200, choices=finder.CHOICES, **values)
+
+
+def _results(
+    settings: Settings, query: finder.Query, merged: Sequence[str], after: finder.Cursor | None, skip: int
+) -> _Results:
+    with open_archive(settings) as archive:
+        archive.db.execute("BEGIN")  # The counts and the rows must be of one moment.
+        entries = list(islice(finder.search(archive, query, skip, merged=merged, after=after), _PAGE))
+        total = finder.count(archive, query, merged=merged)
+        older = finder.count(archive, query, merged=merged, after=after) if after else total
+        as_trials = replace(query, mode=Mode.TRIAL)
+        trials = finder.count(archive, as_trials, merged=merged) if query.omits_trials else 0
+    return _Results(entries, total, total - older + skip, trials)
 
 
 @router.get("/chain")
 async def chain(_: Staff, request: Request, service: Served) -> Response:
-    await service.chain.refresh()
-    return page(request, "chain", found=service.chain.latest, running=service.chain.running)
+    return page(request, "chain", state=await service.chain.state())
 
 
 @router.post("/chain")
 async def verify_again(caller: Staff, request: Request, service: Served) -> Response:
     await read_form(request, caller)
-    await service.chain.refresh(force=True)
+    await service.chain.state(force=True)
     return RedirectResponse("/chain", 303)

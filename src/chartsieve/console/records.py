@@ -1,4 +1,4 @@
-"""The record page, the review queue and the box to try a note. Only a reviewer gets any text."""
+"""The record page and the review queue. Only a reviewer gets any text."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,15 +12,14 @@ from fastapi.responses import RedirectResponse
 from chartsieve.audit.archive import open_archive
 from chartsieve.audit.archiver import catch_up
 from chartsieve.audit.search import BadQuery, Entry, deliveries, whole_id, with_term
+from chartsieve.console.forms import read_form
 from chartsieve.console.marking import mark
 from chartsieve.console.page import page
 from chartsieve.domain.errors import ChartDown
-from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Origin, ReviewOutcome
-from chartsieve.gateways.access import Caller, Reviewer, Staff, read_form
+from chartsieve.gateways.access import Caller, Reviewer, Staff
 from chartsieve.gateways.service import Served
 from chartsieve.gateways.tokens import Role
-from chartsieve.messages.framing import is_plain_text
 from chartsieve.review.decisions import ReviewDecision
 from chartsieve.review.eligibility import settles, unreviewable
 from chartsieve.review.queue import awaiting_review
@@ -86,23 +85,6 @@ def queue(_: Staff, request: Request, service: Served) -> Response:
     with open_archive(service.settings) as archive:
         entries = list(islice(awaiting_review(archive), _LONGEST_QUEUE + 1))
     return page(request, "queue", entries=entries[:_LONGEST_QUEUE], more=len(entries) > _LONGEST_QUEUE)
-
-
-@router.get("/try")
-async def try_box(_: Reviewer, request: Request) -> Response:
-    return page(request, "try", note="", event=None)
-
-
-@router.post("/try")
-async def try_note(caller: Reviewer, request: Request, service: Served) -> Response:
-    note = (await read_form(request, caller)).get("note", "")
-    plain_text = is_plain_text(value := note.encode())
-    _, written = await service.scan(value, plain_text, _origin(caller))
-    event = read_event(written, service.settings.keyring)
-    assert event
-    marked = await asyncio.to_thread(mark, value, event, plain_text=plain_text)
-    marked.chart = await service.channel.chart_texts(event)
-    return page(request, "try", note=note, event=event, marked=marked)
 
 
 def _history(settings: Settings, name: str) -> _History:

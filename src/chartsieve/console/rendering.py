@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from chartsieve.audit import explain
+from chartsieve.audit.modes import mode_of
 
 _STYLE = (files("chartsieve.console") / "templates" / "style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -23,7 +25,10 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(explain=explain, style=Markup(_STYLE), content_policy=CONTENT_POLICY)
+_templates.globals.update(
+    explain=explain, mode_of=mode_of, style=Markup(_STYLE), content_policy=CONTENT_POLICY
+)
+_templates.filters["parts"] = re.compile(r"[^/|]*[/|]+|[^/|]+").findall
 
 
 def render(template: str, **values: object) -> bytes:

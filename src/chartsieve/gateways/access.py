@@ -1,20 +1,17 @@
-"""Lets a request in, or refuses it: tokens, roles, sign-ins and cross-site forms."""
+"""Lets a request in, or refuses it: tokens, roles and sign-ins."""
 
 import secrets
 import time
 from dataclasses import dataclass, field
 from typing import Annotated
-from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from chartsieve.gateways.bodies import read_body
 from chartsieve.gateways.tokens import Holder, Role, Tokens
 
 COOKIE = "chartsieve"
 SIGN_IN_SECONDS = 8 * 3600
-_LARGEST_FORM = 2**20
 _MOST_SIGN_INS = 1000
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -74,20 +71,3 @@ Anyone = Annotated[Caller, Depends(Admit(*Role))]
 Staff = Annotated[Caller, Depends(Admit(Role.AUDITOR, Role.REVIEWER))]
 Reviewer = Annotated[Caller, Depends(Admit(Role.REVIEWER))]
 Client = Annotated[Caller, Depends(Admit(Role.CLIENT))]
-
-
-async def read_form(request: Request, caller: Caller | None, limit: int = _LARGEST_FORM) -> dict[str, str]:
-    if _is_cross_site(request):
-        raise HTTPException(403, "The form was sent from another site.")
-    form = dict(parse_qsl((await read_body(request, limit)).decode(errors="replace")))
-    secret = caller and caller.form_secret
-    if secret and not secrets.compare_digest(form.get("secret", "").encode(), secret.encode()):
-        raise HTTPException(403, "The form is out of date. Go back, reload the page and try again.")
-    return form
-
-
-def _is_cross_site(request: Request) -> bool:
-    if site := request.headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    origin = request.headers.get("origin")
-    return origin is not None and urlsplit(origin).netloc != request.headers.get("host")

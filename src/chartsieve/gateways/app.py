@@ -8,7 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from chartsieve.console import auditing, records, signing_in
+from chartsieve.console import auditing, records, signing_in, trial
+from chartsieve.console.forms import OutOfDate
 from chartsieve.console.page import page
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.gateways import api, monitoring, rest_hook
@@ -36,6 +37,7 @@ ROUTERS = (
     auditing.router,
     records.router,
     signing_in.router,
+    trial.router,
 )
 
 
@@ -72,8 +74,9 @@ async def _refuse(request: Request, error: Exception) -> Response:
     elif request.url.path.startswith(("/v1/", "/beta/", "/openapi")):
         response = JSONResponse({"error": words}, status)
     elif status == 401:
-        back = request.url.path if request.method == "GET" else "/"
-        response = page(request, "sign_in", status, back=back, problem=None)
+        response = await signing_in.ask_for_token(request)
+    elif isinstance(error, OutOfDate):
+        response = signing_in.offer_again(request, error)
     else:
         response = page(request, "notice", status, title=HTTPStatus(status).phrase, words=words)
     response.headers.update(headers or {})

@@ -20,8 +20,8 @@ def list_entries(entries: Iterable[Entry], as_json: bool) -> int:
             print(json.dumps(summary(entry)))
             continue
         about = [event.id, explain.when(event.recorded), identity.resource, *identity.patient_names[:3]]
-        remarks = [entry.mark, explain.in_short(event)]
-        show_outcome(event.outcome, "  ".join(filter(None, about)), ", ".join(filter(None, remarks)))
+        remarks = [entry.mark, entry.settled and f"was {event.outcome}", explain.in_short(event)]
+        show_outcome(entry.outcome, "  ".join(filter(None, about)), ", ".join(filter(None, remarks)))
     return count
 
 
