@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-Purpose = Literal["event", "link", "heads", "review"]
+Purpose = Literal["event", "link", "heads", "review", "sample"]
 
 
 @dataclass(frozen=True)

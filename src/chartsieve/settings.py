@@ -165,6 +165,8 @@ class Settings(BaseSettings):
     old_keys: SecretStr | None = None
     old_keys_file: FilePath | None = None
     heads_file: Path | None = None
+    keep_settled_days: float | None = Field(None, ge=0, le=36500)
+    keep_archive_days: float | None = Field(None, ge=0, le=36500)
     data_dir: Path = Field(default_factory=lambda: user_data_path("chartsieve"))
     request_timeout: float = Field(60, gt=0)
     request_memory: int = Field(128, ge=48)  # This counts MiB. The least leaves room for the largest body.

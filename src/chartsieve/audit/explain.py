@@ -27,6 +27,9 @@ _OUTCOMES = {
     "refused": "A review by {person} was refused",
     "viewed": "Its text was viewed by {person}",
     "marked": "Its spans were marked by {person}, and nothing was published by that",
+    "dropped": "Its held original was deleted by {person}, since it was settled",
+    "erased": "Erased by {person}",
+    "pruned": "The archive was pruned by {person}",
 }
 _UNPUBLISHED = {"clean": "Passed unchanged", "sanitized": "Edited", "held": "Held", "rejected": "Rejected"}
 _MODES = {Mode.SHADOW: "in shadow mode", Mode.TRIAL: "a trial"}

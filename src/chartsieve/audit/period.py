@@ -40,6 +40,10 @@ class Period:
             raise BadPeriod("since is later than until")
         return period
 
+    def includes(self, moment: datetime) -> bool:
+        first, last = self.bounds
+        return first <= milliseconds(moment) <= last
+
     @property
     def bounds(self) -> tuple[int, int]:
         """As the archive stores times, for SQL's BETWEEN."""

@@ -7,6 +7,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.rows import Standing
+from chartsieve.audit.starts import start_of
 from chartsieve.audit.verify import signed_after_all
 from chartsieve.audit.writer import DIRECT_CHAIN, current_heads
 from chartsieve.events.encoding import read_event
@@ -83,11 +84,11 @@ def _note_unarchived(archive: Archive, consumer: KafkaConsumer, topic: str, name
 
 
 def _gaps(archive: Archive, at: TopicPartition, end: int, found: Reconciliation) -> Iterator[tuple[int, int]]:
-    expected = 0
+    expected = start_of(archive).inputs.get(f"{at.topic}/{at.partition}", 0)
     for (offset,) in archive.db.execute(_AUDITED, (at.topic, at.partition, end)):
         found.inputs += 1
         if offset > expected:
             yield expected, offset
-        expected = offset + 1
+        expected = max(expected, offset + 1)
     if expected < end:
         yield expected, end

@@ -99,12 +99,12 @@ def _terms(event: Event) -> Iterator[str]:
     yield from (f"{ON_A_SERVER} {name}" for name in _only_on_servers(identity))
     if event.awaits_review:
         yield AWAITING
-    if event.went_out and event.received.digest is None:
+    if event.is_note and event.coordinates and event.received.digest is None:
         yield f"deleted {event.received.key_digest}"
     if event.about and event.about.message:
         yield f"about {event.about.message}"
-    if event.settled_message:
-        yield f"settled {event.settled_message}"
+    if settled := event.settled_message or event.erased_message:
+        yield f"settled {settled}"
     if earlier := event.rechecked_message:
         yield from (RECHECKED, f"about {earlier}", f"settled {earlier}")
     yield from (f"replaces {name}" for name in identity.replaces)

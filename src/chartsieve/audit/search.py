@@ -201,6 +201,12 @@ def whole_id(archive: Archive, name: str) -> str:
     raise BadQuery("give more of the id" if found else "no archived message has that id: try `audit search`")
 
 
+def is_source(archive: Archive, source: str, *, called: str | None) -> bool:
+    """With no name, every source is meant. Our own topics may be named without the prefix."""
+    name = (called or "").strip().lower()
+    return not name or source.lower() in (name, archive.topic_prefix.lower() + name)
+
+
 def is_settled(archive: Archive, id: str) -> bool:
     return archive.db.execute("SELECT 1 FROM terms WHERE term = ?", (f"settled {id}",)).fetchone() is not None
 
@@ -226,4 +232,4 @@ def _latest_review(archive: Archive, event: Event) -> str | None:
     found = archive.db.execute(query, (f"settled {event.id}",)).fetchone() if event.is_note else None
     if not found:
         return None
-    return str(found[0]) if found[0] in SETTLING else RECHECKED
+    return str(found[0]) if found[0] in (*SETTLING, ReviewOutcome.ERASED) else RECHECKED

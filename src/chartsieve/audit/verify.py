@@ -9,7 +9,8 @@ from pathlib import Path
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.explain import counted
 from chartsieve.audit.heads import Heads, Tampered, read_heads
-from chartsieve.audit.rows import Row, Standing
+from chartsieve.audit.rows import RECHECKED, Row, Standing
+from chartsieve.audit.starts import start_of
 from chartsieve.events.encoding import read_event
 from chartsieve.keys import signer
 from chartsieve.settings import Settings
@@ -56,13 +57,25 @@ def verify_archive(
 def _check_chains(
     archive: Archive, signed: list[Heads], excused: Collection[int], found: Verification
 ) -> None:
-    heads, skipped, unsigned = Heads(), Counter[str](), 0
+    heads, skipped, unsigned = start_of(archive).heads, Counter[str](), 0
+    if pruned := heads.events:
+        found.remarks.append(f"the first {counted(pruned, 'event')} were pruned, as a signed event records")
+        if any(0 < other.events < pruned for other in signed):
+            found.remarks.append("the earlier heads are of pruned events, so they show nothing")
+    in_transaction: set[str] = set()
     for row in archive.rows("events ORDER BY rowid"):
         if not heads.follows(row, archive.keyring):
             raise Tampered(_diagnosis(archive, row, heads.events + 1))
-        skipped[row.chain] += row.position - heads.next_position(row.chain)
+        gap = row.position - heads.next_position(row.chain)
+        # `reprocess` writes in transactions, and the end of each takes an offset of its own.
+        if gap and row.chain in in_transaction:
+            gap -= 1
+            in_transaction.remove(row.chain)
+        if f'"{RECHECKED}"' in row.terms:
+            in_transaction.add(row.chain)
+        skipped[row.chain] += gap
         heads.advance(row)
-        found.events, found.chains = heads.events, len(heads.chains)
+        found.events, found.chains = heads.events - pruned, len(heads.chains)
         found.redelivered += row.standing == Standing.REDELIVERED
         if any(other.events == heads.events and other != heads for other in signed):
             raise Tampered(f"the events up to {row.number} are not those that the heads were signed for")

@@ -40,8 +40,8 @@ class Writer:
             write_heads(archive.heads_file, heads, archive.keyring)
         return heads.events - before
 
-    def append_direct(self, events: Iterable[bytes]) -> None:
-        """Adds events that never were on the audit topic."""
+    def append_direct(self, events: Iterable[bytes], *, prune_through: int = 0) -> None:
+        """Adds events that never were on the audit topic. A pruning and its event are one transaction."""
         archive = self.archive
         with self._turn:
             heads = current_heads(archive)
@@ -51,6 +51,8 @@ class Writer:
                     position = heads.next_position(DIRECT_CHAIN)
                     row = row_for(heads.events + 1, DIRECT_CHAIN, position, event, self._standing(event))
                     heads.advance(self._insert(row, heads))
+                for table in ("events", "terms") if prune_through else ():
+                    archive.db.execute(f"DELETE FROM {table} WHERE number <= ?", (prune_through,))
             write_heads(archive.heads_file, heads, archive.keyring)
 
     def _row(self, number: int, chain: str, record: Incoming) -> Row:

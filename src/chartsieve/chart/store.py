@@ -100,6 +100,15 @@ class Store:
             versions = rows.versions_under([self._seal.name(message_name(message))]).values()
             rows.put_versions(replace(each, is_withdrawn=is_withdrawn, withheld=starts) for each in versions)
 
+    def ids_of(self, patient: PatientId) -> set[PatientId]:
+        """Every id that attested records join to this one."""
+        seal = self._seal
+        with self._database.reading() as connection:
+            digests = People(connection).ids_of(seal.patient(patient))
+            versions = Rows(connection, seal).versions_of(digests).values()
+        named = {id for each in versions for id in (each.patient, *(link.other for link in each.links))}
+        return {id for id in named if id and seal.patient(id) in digests}
+
     def forget(self, patient: PatientId) -> int:
         """Deletes all that is known of the person, under every id, and says how many facts that was."""
         seal = self._seal

@@ -16,6 +16,8 @@ from chartsieve.cli import (
     evaluate,
     kafka,
     relays,
+    reprocess,
+    retention,
     review,
     scan,
     serve,
@@ -34,6 +36,7 @@ app.add_typer(topics, name="topics")
 app.add_typer(audit.commands, name="audit")
 app.add_typer(chart.commands, name="chart")
 app.add_typer(evaluate.commands, name="eval")
+app.add_typer(retention.commands, name="retention")
 app.add_typer(review.commands, name="review")
 app.add_typer(serve.token_commands, name="tokens")
 for command in (
@@ -46,6 +49,7 @@ for command in (
     kafka.tail,
     doctor.doctor,
     calibrate.calibrate,
+    reprocess.reprocess,
     train.train,
     serve.serve,
     relays.mllp,

@@ -1,4 +1,4 @@
-"""`chartsieve audit`: archive, verify, search, show and export."""
+"""`chartsieve audit`: archive, verify, search, show, report and export."""
 
 import json
 import sys
@@ -16,10 +16,13 @@ from chartsieve.audit.archive import archive_file, open_archive
 from chartsieve.audit.archiver import catch_up, keep_archiving
 from chartsieve.audit.explain import counted
 from chartsieve.audit.export import summary, write_csv, write_fhir
+from chartsieve.audit.merges import merged_names
+from chartsieve.audit.period import Period
 from chartsieve.audit.reconcile import is_standalone, reconcile
+from chartsieve.audit.report import report_for
 from chartsieve.audit.verify import Verification, verify_archive
-from chartsieve.cli.options import AsJson, Brokers, DataDir, TopicPrefix
-from chartsieve.cli.terminal.events import list_entries, show_message
+from chartsieve.cli.options import AsJson, AsOneJson, Brokers, DataDir, TopicPrefix
+from chartsieve.cli.terminal.events import list_entries, show_message, show_report
 from chartsieve.cli.terminal.output import printable, stderr, stdout
 from chartsieve.cli.terminal.signals import interrupt_on_stop
 from chartsieve.logs import configure_logs
@@ -135,12 +138,16 @@ def search(
 ) -> None:
     """List archived events, the newest first."""
     query = finder.Query(patient, resource, source, outcome, verdict, model, since, until, mode, withheld)
-    with open_archive(load_settings(data_dir=data_dir)) as opened:
-        entries = finder.search(opened, query)
+    settings = load_settings(data_dir=data_dir)
+    merged = merged_names(settings, patient)
+    with open_archive(settings) as opened:
+        entries = finder.search(opened, query, merged=merged)
         if not list_entries(islice(entries, limit or None), as_json):
             stderr.print("no event matches")
         if next(entries, None):
-            stderr.print(f"{finder.count(opened, query):,} match: narrow the search, or use --limit 0")
+            stderr.print(
+                f"{finder.count(opened, query, merged=merged):,} match: narrow the search, or use --limit 0"
+            )
 
 
 @commands.command()
@@ -158,6 +165,23 @@ def show(
             print(json.dumps(summary(entry) | {"event": entry.event.fhir}))
     else:
         show_message(deliveries, later)
+
+
+@commands.command()
+def report(
+    since: Moment = "30d",
+    until: Moment = None,
+    source: Source = None,
+    as_json: AsOneJson = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Sum up a period by source: what was withheld and held, the reviews, and the error rates."""
+    with open_archive(load_settings(data_dir=data_dir)) as opened:
+        found = report_for(opened, Period.typed(since, until), source)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        show_report(found)
 
 
 @commands.command()
@@ -181,8 +205,9 @@ def export(
     """Write events as FHIR NDJSON (AuditEvent and Provenance) or as CSV."""
     query = finder.Query(patient, resource, source, outcome, verdict, model, since, until, mode, withheld)
     as_csv = format is Format.CSV or (format is None and out is not None and out.suffix.lower() == ".csv")
-    with open_archive(load_settings(data_dir=data_dir)) as opened:
-        entries = finder.search(opened, query)
+    settings = load_settings(data_dir=data_dir)
+    with open_archive(settings) as opened:
+        entries = finder.search(opened, query, merged=merged_names(settings, patient))
         # Excel needs the byte-order mark to read UTF-8.
         encoding = "utf-8-sig" if as_csv else "utf-8"
         with out.open("w", encoding=encoding, newline="") if out else nullcontext(sys.stdout) as stream:

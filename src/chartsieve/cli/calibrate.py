@@ -7,14 +7,19 @@ from typing import Annotated
 
 from typer import Option
 
+from chartsieve.audit.archiver import catch_up
+from chartsieve.audit.explain import counted
+from chartsieve.audit.period import Period
 from chartsieve.cli.options import AsOneJson, DataDir, ModelName, ModelUrls
-from chartsieve.cli.terminal.output import progress, stdout
+from chartsieve.cli.terminal.output import progress, stderr, stdout
+from chartsieve.defense.calibrating.known_cases import KnownCase
 from chartsieve.defense.checking.calibration import Aim, Calibration
 from chartsieve.defense.checking.calibration_store import Calibrations
 from chartsieve.defense.checking.odds import probability
 from chartsieve.engine import open_engine
 from chartsieve.eval.run.calibrating import measure, read_known
-from chartsieve.settings import load_settings
+from chartsieve.review.marked_cases import marked_cases
+from chartsieve.settings import Settings, load_settings
 
 
 class Bound(StrEnum):
@@ -27,6 +32,10 @@ def calibrate(
         Path | None,
         Option(dir_okay=False, help="Your own cases, one a line: findings, true, and plain or near_miss."),
     ] = None,
+    marks: Annotated[
+        bool, Option("--marks", help="Take the cases from reviewers' marks and reviews of real notes.")
+    ] = False,
+    since: Annotated[str | None, Option(help="With --marks, only notes from then on, such as 30d.")] = None,
     questions: Annotated[
         Path | None, Option(dir_okay=False, help="Exam questions for the options step, such as MedQA's dev.")
     ] = None,
@@ -63,14 +72,13 @@ def calibrate(
     )
     if keep is not None:
         aim = aim.model_copy(update={"keep": keep})
-    known, calibrations = (
-        read_known(cases, questions, most_questions, aim),
-        Calibrations.under(settings.data_dir),
-    )
+    marked = _marked(settings, since) if marks else None
+    known = read_known(cases, questions, most_questions, aim, marked)
+    calibrations = Calibrations.under(settings.data_dir)
 
     async def calibrated() -> tuple[Calibration, str]:
         async with open_engine(settings) as engine:
-            if if_needed and not (cases or questions):
+            if if_needed and not (cases or questions or marks):
                 await engine.serving.contact()
                 current = calibrations.status(engine.models.checker).calibration
                 if current and current.meets(aim):
@@ -85,6 +93,17 @@ def calibrate(
     else:
         _show(found)
         stdout.print(remark)
+
+
+def _marked(settings: Settings, since: str | None) -> list[KnownCase]:
+    catch_up(settings)
+    found = marked_cases(settings, Period.typed(since, None))
+    stderr.print(f"Marks and reviews give {counted(len(found.cases), 'case')}.")
+    if found.unavailable:
+        stderr.print(f"The text of {counted(found.unavailable, 'more note')} is no longer stored.")
+    if not any(case.false for case in found.cases):
+        stderr.print("No judgment has been marked unsound yet. Mark more notes, or add --cases.")
+    return found.cases
 
 
 def _show(found: Calibration) -> None:

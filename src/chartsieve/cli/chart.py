@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
+from pydantic import SecretStr
 from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option, Typer
@@ -64,12 +65,16 @@ def forget(patient: Patient, data_dir: DataDir = None) -> None:
     )
 
 
+def with_chart(settings: Settings) -> Settings:
+    """A store in the data folder can be used without CHART, which only the workers may have set."""
+    if settings.chart is None and (settings.data_dir / FILE).exists():
+        return settings.model_copy(update={"chart": SecretStr("true")})
+    return settings
+
+
 @contextmanager
 def _opened(settings: Settings) -> Iterator["Store"]:
-    # A store in the data folder can be read without CHART, which only the workers may have set.
-    if settings.chart is None and (settings.data_dir / FILE).exists():
-        settings = load_settings(chart=True, data_dir=settings.data_dir)
-    if (store := store_for(settings)) is None:
+    if (store := store_for(with_chart(settings))) is None:
         raise ChartsieveError("there is no chart: set CHARTSIEVE_CHART as the workers have it")
     with closing(store):
         yield store

@@ -14,7 +14,10 @@ from fastapi.responses import RedirectResponse
 
 from chartsieve.audit import search as finder
 from chartsieve.audit.archive import open_archive
+from chartsieve.audit.merges import merged_names
 from chartsieve.audit.modes import Mode
+from chartsieve.audit.period import BadPeriod, Period
+from chartsieve.audit.report import report_for
 from chartsieve.audit.trend import trend
 from chartsieve.console.forms import read_form
 from chartsieve.console.page import page
@@ -72,7 +75,8 @@ async def search(
     cursor = finder.Cursor(*map(int, after.split("_"))) if after else None
     results, problem = _Results(), None
     try:
-        results = await asyncio.to_thread(_results, service.settings, query, (), cursor, skip)
+        merged = await asyncio.to_thread(merged_names, service.settings, query.patient)
+        results = await asyncio.to_thread(_results, service.settings, query, merged, cursor, skip)
     except finder.BadQuery as error:
         problem = str(error)
     given = request.query_params.items()
@@ -92,6 +96,20 @@ def _results(
         as_trials = replace(query, mode=Mode.TRIAL)
         trials = finder.count(archive, as_trials, merged=merged) if query.omits_trials else 0
     return _Results(entries, total, total - older + skip, trials)
+
+
+@router.get("/report")
+def report(
+    _: Staff, request: Request, service: Served, since: str = "30d", until: str = "", source: str = ""
+) -> Response:
+    found, problem = None, None
+    try:
+        with open_archive(service.settings) as archive:
+            found = report_for(archive, Period.typed(since, until), source)
+    except BadPeriod as error:
+        problem = str(error)
+    typed = {"since": since, "until": until, "source": source}
+    return page(request, "period_report", 400 if problem else 200, report=found, problem=problem, **typed)
 
 
 @router.get("/chain")

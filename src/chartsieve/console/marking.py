@@ -1,21 +1,30 @@
 """Lays an audit event's spans over the original message, for the record page and the report."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chartsieve.domain.errors import ChartsieveError
-from chartsieve.domain.results import Result
-from chartsieve.domain.spans import Form, Place, Span
+from chartsieve.domain.spans import Form, Place
 from chartsieve.events.schema import Event, Ruling
-from chartsieve.messages import Message, read_around_unread, read_message
+from chartsieve.messages import read_around_unread, read_message
 from chartsieve.pipeline.inquiry import Inquiry
 from chartsieve.pipeline.requests import RawRequest
+from chartsieve.review.decisions import SpanAt
+from chartsieve.review.release import findings_in, span_numbers
 from chartsieve.text.charsets import decode
 from chartsieve.text.invisible import hidden_runs, with_unseen_as_codes
 from chartsieve.text.passage import Edit, Passage, splice
 from chartsieve.text.spans import LocatedSpan
+
+_UNTOLD_STEPS = ("", "resource", "attachment", "data", "text")
+_STEP_NAMES = {
+    "content": "attachment",
+    "presentedForm": "attachment",
+    "div": "narrative",
+    "valueString": "value",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,28 @@ class _Numbered(NamedTuple):
     ruling: Ruling
 
 
+def numbered_rulings(event: Event) -> list[_Numbered]:
+    """They have the numbers by which a review names them."""
+    numbers = span_numbers(event)
+    return [_Numbered(numbers[SpanAt.of(ruling)], ruling) for ruling in event.rulings]
+
+
+def heading_of(passage: Passage) -> str:
+    """A path such as /entry/0/resource/note/0/text reads as "Entry 1, note 1"."""
+    if named := passage.section or passage.caption:
+        return named
+    words: list[str] = []
+    for step in passage.path.split("/"):
+        if step.isdecimal() and words:
+            words[-1] += f" {int(step) + 1}"
+        elif step not in _UNTOLD_STEPS:
+            words.append(
+                _STEP_NAMES.get(step) or re.sub(r"(?<=[a-z])[A-Z]", lambda at: f" {at[0].lower()}", step)
+            )
+    heading = ", ".join(words)
+    return heading[:1].upper() + heading[1:]
+
+
 def mark(value: bytes, event: Event, *, plain_text: bool = False, media_type: str | None = None) -> Marked:
     marked = Marked(fetched=event.fetched, source=_source(value))
     try:
@@ -66,26 +97,22 @@ def mark(value: bytes, event: Event, *, plain_text: bool = False, media_type: st
             message = read_around_unread(value)
         except ChartsieveError:
             return marked
-    rulings = {(ruling.place, ruling.form): _Numbered(n, ruling) for n, ruling in enumerate(event.rulings, 1)}
+    rulings = {SpanAt.of(each.ruling): each for each in numbered_rulings(event)}
     findings = {place for found in event.findings.values() for place in found.spans}
     layout = message.layout(findings | {ruling.place for ruling in event.rulings})
     for passage, located_spans in layout.items():
         ruled = {
-            located: rulings[key]
-            for located in located_spans
-            if (key := (located.span.place, located.span.form)) in rulings
+            located: rulings[key] for located in located_spans if (key := SpanAt.of(located.span)) in rulings
         }
         marked.texts |= {number: located.span.text for located, (number, _) in ruled.items()}
         shown = MarkedField(
-            passage.section or passage.caption,
+            heading_of(passage),
             passage.path,
             list(_marks(passage, located_spans, ruled, findings)),
         )
         notable = ruled or any(located.span.form is not Form.CODED for located in located_spans)
         (marked.notes if notable else marked.coded).append(shown)
-    marked.findings = _findings(
-        message, [located.span for located_spans in layout.values() for located in located_spans], event
-    )
+    marked.findings = findings_in(message, layout, event)
     return marked
 
 
@@ -111,18 +138,6 @@ def _marks(
             "hidden",
             ruled[located].number if located in ruled else None,
         )
-
-
-def _findings(message: Message, spans: Sequence[Span], event: Event) -> dict[str, list[str]]:
-    """The text at each origin, by set. An Observation with components has several results in one place."""
-    texts_at: dict[Place, list[str]] = defaultdict(list)
-    findings: list[Span | Result] = [*(span for span in spans if span.form is Form.PROSE), *message.results]
-    for finding in findings:
-        texts_at[finding.place].append(finding.as_finding)
-    return {
-        name: list(dict.fromkeys(text for origin in found.origins for text in texts_at[origin]))
-        for name, found in event.findings.items()
-    }
 
 
 def _seen(text: str) -> str:

@@ -10,6 +10,8 @@ from markupsafe import Markup
 
 from chartsieve.audit import explain
 from chartsieve.audit.modes import mode_of
+from chartsieve.console.marking import heading_of, numbered_rulings
+from chartsieve.review.release import overrulings
 
 _STYLE = (files("chartsieve.console") / "templates" / "style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -26,7 +28,13 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(
-    explain=explain, mode_of=mode_of, style=Markup(_STYLE), content_policy=CONTENT_POLICY
+    explain=explain,
+    mode_of=mode_of,
+    heading_of=heading_of,
+    numbered_rulings=numbered_rulings,
+    overrulings=overrulings,
+    style=Markup(_STYLE),
+    content_policy=CONTENT_POLICY,
 )
 _templates.filters["parts"] = re.compile(r"[^/|]*[/|]+|[^/|]+").findall
 

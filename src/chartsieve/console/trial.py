@@ -50,6 +50,7 @@ async def try_note(caller: Reviewer, request: Request, service: Served) -> Respo
     marked = await asyncio.to_thread(
         mark, found.value, event, plain_text=found.plain_text, media_type=found.media_type
     )
+    marked.chart = await service.channel.chart_texts(event)
     if found.media_type:
         marked.source = ""  # The bytes of a PDF or a Word file mean nothing to a reader.
     return _trial_page(request, form, event=event, marked=marked, format=found.format)

@@ -1,7 +1,9 @@
 """Chooses the reader for an attachment. Its bytes outrank its declared type, which is often wrong."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 
 from chartsieve.documents.cda import read_cda
@@ -33,6 +35,8 @@ _NOT_TEXT = re.compile(r"(image|audio|video|font|model|multipart|message)/.*|.*(
 _JSON = re.compile(r"""\s*(\{\s*"|\[\s*[{"])""")
 _PICTURES = (b"II*\0", b"MM\0*", b"\x89PNG\r\n", b"\xff\xd8\xff")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_EXTENSIONS = {b"%PDF-": "pdf", **dict(zip(_PICTURES, ("tif", "tif", "png", "jpg"), strict=True))}
+_files: ContextVar[list[bytes] | None] = ContextVar("files", default=None)
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 
 
@@ -40,7 +44,32 @@ def read_plain(source: str) -> Document:
     return Document(source, [Passage(source)])
 
 
+@contextmanager
+def files_met() -> Iterator[list[bytes]]:
+    """Gathers the files that a reading could not read or turned into text, whatever format enclosed them."""
+    files: list[bytes] = []
+    token = _files.set(files)
+    try:
+        yield files
+    finally:
+        _files.reset(token)
+
+
 def read_content(data: bytes, media_type: str | None, depth: int = 0) -> Content:
+    content = None
+    try:
+        return (content := _read_content(data, media_type, depth))
+    finally:
+        if (files := _files.get()) is not None and (content is None or content.converted):
+            files.append(data)
+
+
+def extension_of(data: bytes) -> str:
+    """Any kind of file that could run when it is opened is called bin."""
+    return next((name for opening, name in _EXTENSIONS.items() if data.startswith(opening)), "bin")
+
+
+def _read_content(data: bytes, media_type: str | None, depth: int) -> Content:
     limits.check(depth, limits.WRAPPINGS, "levels of enclosed documents")
     essence = (media_type or "").partition(";")[0].strip().lower()
     if document := _read_binary(data, essence):

@@ -26,6 +26,7 @@ class Activity(StrEnum):
     TRANSFORM = "transform"
     AMEND = "amend"
     ACCESS = "access"
+    DESTROY = "destroy"
 
 
 class ReviewOutcome(StrEnum):
@@ -37,6 +38,9 @@ class ReviewOutcome(StrEnum):
     REFUSED = "refused"
     VIEWED = "viewed"
     MARKED = "marked"  # A person said how each span was handled, which changes nothing.
+    DROPPED = "dropped"  # A settled message's held original was deleted.
+    ERASED = "erased"  # A patient's chart, or one of their held originals, was deleted.
+    PRUNED = "pruned"  # The archive's oldest events were deleted.
 
 
 SETTLING = (ReviewOutcome.RELEASED, ReviewOutcome.WITHDRAWN, ReviewOutcome.ACCEPTED)
@@ -47,6 +51,7 @@ class Recheck:
     """Says that `reprocess` checked a stored input again."""
 
     revises: str  # The id of the check before this one.
+    first: str  # The id of the input's first check, by which the chart knows it.
     arrived: datetime  # When the input was first checked, which is its place among other versions.
 
 
@@ -252,6 +257,15 @@ class Event(EventContent):
     def rechecked_message(self) -> str | None:
         """The id of the message whose place this one took."""
         return self.recheck.revises if self.authentic and self.recheck else None
+
+    @property
+    def erased_message(self) -> str | None:
+        is_erasure = self.authentic and self.outcome == ReviewOutcome.ERASED
+        return self.about.message if is_erasure and self.about else None
+
+    @property
+    def input_id(self) -> str:
+        return self.recheck.first if self.recheck else self.id
 
     @property
     def arrived(self) -> datetime:

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from chartsieve.console import auditing, records, signing_in, trial
+from chartsieve.console import auditing, records, reviewing, sampling, signing_in, trial
 from chartsieve.console.forms import OutOfDate
 from chartsieve.console.page import page
 from chartsieve.domain.errors import ChartsieveError
@@ -36,6 +36,8 @@ ROUTERS = (
     monitoring.router,
     auditing.router,
     records.router,
+    reviewing.router,
+    sampling.router,
     signing_in.router,
     trial.router,
 )

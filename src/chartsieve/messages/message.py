@@ -41,7 +41,7 @@ class Message:
         for located in named | entailed:
             cuts.setdefault(located.passage, []).extend(located.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
-        return replace(copy, entailed=[located.span for located in entailed], cuts=cuts)
+        return replace(copy, entailed=[self._dated(located.span) for located in entailed], cuts=cuts)
 
     @property
     def value(self) -> bytes:

@@ -2,69 +2,61 @@
 
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 from kafka import KafkaConsumer
 
-from chartsieve.audit.archive import Archive, open_archive
-from chartsieve.audit.search import deliveries, with_term
+from chartsieve.audit.archive import open_archive
 from chartsieve.audit.writer import current_heads
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.events.encoding import read_event
 from chartsieve.events.schema import Coordinates, Event
 from chartsieve.messages import read_message
-from chartsieve.review.decisions import Review, ReviewDecision
-from chartsieve.review.eligibility import publishes, refusal
+from chartsieve.review.decisions import Choice, Review, ReviewDecision
+from chartsieve.review.eligibility import last_revision
+from chartsieve.review.history import History, history_of
+from chartsieve.review.release import ReviewRefused
 from chartsieve.settings import Settings
 from chartsieve.streams.access import topic_identity
 from chartsieve.streams.clients import consumer_client, producer_client
-from chartsieve.streams.feed import partitions_of, poll
+from chartsieve.streams.feed import poll
 from chartsieve.streams.originals import NoOriginal, find_original
 from chartsieve.streams.topics import Topics
-from chartsieve.streams.worker.reviews import review_partition
+from chartsieve.streams.worker.reviews import our_partitions, review_partition
 
 LONGEST_REASON = 500
 _QUOTED_WORDS = 6
-
-
-class ReviewRefused(ChartsieveError):
-    pass
+_VERBS = {ReviewDecision.REJECT: "withdraw"}
 
 
 def submit_review(
-    settings: Settings,
-    id: str,
-    decision: ReviewDecision,
-    reason: str,
-    reviewer: str,
-    via: str,
-    patience: float = 30,
+    settings: Settings, id: str, choice: Choice, *, reason: str, reviewer: str, via: str, patience: float = 30
 ) -> Event | None:
     """The worker's audit event. With no answer in time it is None, and the review waits on its topic."""
-    topics, reason = Topics(settings), " ".join(reason.split())
+    topics = Topics(settings)
     topic = topic_identity(settings, topics.audit)
     with open_archive(settings) as archive, consumer_client(settings) as consumer:
         # The position is taken first: an event archived meanwhile is then seen twice, not missed.
-        heads, partitions = current_heads(archive), partitions_of(consumer, topics.audit)
-        delivered = deliveries(archive, id)
-        entry = delivered[-1]
-        related = list(_related(archive, entry.event))
-        if cause := refusal(entry.event, decision, related):
-            raise ReviewRefused(f"cannot {decision} it: {cause}")
-        _check_reason(reason, settings, entry.event)
+        heads, partitions = current_heads(archive), our_partitions(consumer, topics.audit)
+        history = history_of(archive, id)
+        check_choice(history, choice)
+        reason = checked_reason(reason, _original(settings, history.subject))
         firsts = consumer.beginning_offsets(partitions)
         seen = {
             at.partition: max(firsts[at], heads.next_position(f"{topic}/{at.partition}")) for at in partitions
         }
+        revision = last_revision(history.reviews)
         review = Review(
-            decision=decision,
+            decision=choice.decision,
+            overruled=choice.overruled,
+            corrects=choice.corrects,
             reviewer=reviewer,
             via=via,
             reason=reason,
             seen=seen,
-            event=entry.row.event,
-            publishes=publishes(decision, [each.event for each in delivered], related),
+            event=history.deliveries[-1].row.event,
+            publishes=history.publishes(choice.decision),
+            revises=revision.id if revision else None,
         )
         consumer.assign(partitions)
         for at, end in consumer.end_offsets(partitions).items():
@@ -75,29 +67,34 @@ def submit_review(
         return _answer(consumer, settings, Coordinates(topics.reviews, sent.partition, sent.offset), patience)
 
 
-def _related(archive: Archive, subject: Event) -> Iterator[Event]:
-    terms = [f"about {subject.id}", *(f"resource {name}" for name in subject.identity.versions)]
-    if key := subject.received.key_digest:
-        terms.append(f"deleted {key}")
-    return (entry.event for term in terms for entry in with_term(archive, term))
+def check_choice(history: History, choice: Choice) -> None:
+    if cause := history.refusal(choice):
+        verb = "revise" if choice.overruled is not None else _VERBS.get(choice.decision, choice.decision)
+        raise ReviewRefused(f"cannot {verb} it: {cause}")
 
 
-def _check_reason(reason: str, settings: Settings, subject: Event) -> None:
+def checked_reason(reason: str, original: bytes) -> str:
+    """The reason on one line, as it will be recorded."""
+    reason = " ".join(reason.split())
     if not reason or len(reason) > LONGEST_REASON or not reason.isprintable():
         raise ReviewRefused(f"give a reason of 1 to {LONGEST_REASON} printable characters")
-    try:
-        value = find_original(settings, subject).value or b""
-    except NoOriginal:
-        return  # The worker refuses the review if it needs the original.
-    text = value.decode(errors="replace")
+    text = original.decode(errors="replace")
     with suppress(ChartsieveError):
-        text = " ".join(span.text for span in read_message(value).spans)
+        text = " ".join(span.text for span in read_message(original).spans)
     note, words = " ".join(_words(text)), _words(reason)
     runs = (" ".join(words[at : at + _QUOTED_WORDS]) for at in range(len(words) - _QUOTED_WORDS + 1))
     if any(run in note for run in runs):
         raise ReviewRefused(
             "the reason quotes the note, and audit events hold no note text: use your own words"
         )
+    return reason
+
+
+def _original(settings: Settings, subject: Event) -> bytes:
+    try:
+        return find_original(settings, subject).value or b""
+    except NoOriginal:
+        return b""  # The worker refuses the review if it needs the original.
 
 
 def _words(text: str) -> list[str]:

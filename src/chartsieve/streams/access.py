@@ -9,7 +9,8 @@ from typing import TypeVar, cast
 from kafka import TopicPartition, errors
 
 from chartsieve.settings import Settings
-from chartsieve.streams.clients import admin_client
+from chartsieve.streams.clients import admin_client, consumer_client
+from chartsieve.streams.feed import partitions_of
 from chartsieve.streams.topics import Topics, require_topics
 
 T = TypeVar("T")
@@ -64,6 +65,16 @@ def committed_offsets(settings: Settings, groups: Sequence[str]) -> dict[TopicPa
     with admin_client(settings) as admin:
         found = [_with_coordinator(partial(admin.list_group_offsets, group))[group] for group in groups]
     return {at: commit.offset for commits in found for at, commit in commits.items() if commit.offset >= 0}
+
+
+def backlog(settings: Settings) -> int:
+    """How many notes the workers have yet to commit."""
+    topics = Topics(settings)
+    commits = committed_offsets(settings, [topics.notes_group])
+    with consumer_client(settings) as consumer:
+        partitions = [at for source in topics.sources for at in partitions_of(consumer, source.topic)]
+        firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+    return sum(max(0, ends[at] - max(firsts[at], commits.get(at, 0))) for at in partitions)
 
 
 def _with_coordinator(question: Callable[[], T]) -> T:

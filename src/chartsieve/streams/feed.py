@@ -7,10 +7,12 @@ from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
+from chartsieve.events.encoding import read_event
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import consumer_client, producer_client
 from chartsieve.streams.intake import Incoming
-from chartsieve.streams.topics import require_topics
+from chartsieve.streams.outgoing import audit_message, our_headers
+from chartsieve.streams.topics import Topics, require_topics
 
 Ranges = Mapping[TopicPartition, tuple[int, int | None]]
 
@@ -32,6 +34,21 @@ def send_messages(settings: Settings, topic: str, messages: Iterable[tuple[bytes
         for send in sends:
             send.get()
     return count
+
+
+def send_events(settings: Settings, events: Iterable[bytes]) -> None:
+    """Returns once the audit topic has them all."""
+    topics, messages = Topics(settings), []
+    for written in events:
+        event = read_event(written, settings.keyring)
+        assert event
+        messages.append(audit_message(topics, event.id, written, our_headers(event.id, event.outcome, 0)))
+    with producer_client(settings) as producer:
+        sends = [
+            producer.send(each.topic, each.value, each.key, headers=list(each.headers)) for each in messages
+        ]
+        for send in sends:
+            send.get(30)
 
 
 def read_topic(settings: Settings, topic: str, *, follow: bool) -> Iterator[Incoming]:

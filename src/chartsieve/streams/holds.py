@@ -10,6 +10,7 @@ from chartsieve.streams.access import committed_offsets
 from chartsieve.streams.clients import admin_client, consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
 from chartsieve.streams.intake import Incoming
+from chartsieve.streams.set_aside import id_of
 from chartsieve.streams.topics import Topics
 
 
@@ -25,7 +26,7 @@ def pass_settled_holds(settings: Settings, topics: Topics, is_settled: Callable[
     commits = committed_offsets(settings, [topics.holds_group])
     with consumer_client(settings) as consumer:
         for holds in _open_holds(consumer, topics, commits):
-            for hold in takewhile(lambda hold: is_settled(_id_of(hold)), holds):
+            for hold in takewhile(lambda hold: is_settled(id_of(hold)), holds):
                 commits[TopicPartition(hold.topic, hold.partition)] = hold.offset + 1
     # Even unchanged ones are committed, since the broker forgets idle offsets after a week.
     if commits:
@@ -39,7 +40,3 @@ def _open_holds(
 ) -> Iterator[Iterator[Incoming]]:
     for partition in partitions_of(consumer, topics.held):
         yield read_ranges(consumer, {partition: (commits.get(partition, 0), None)})
-
-
-def _id_of(hold: Incoming) -> str:
-    return (dict(hold.headers).get("chartsieve-id") or b"").decode(errors="replace")

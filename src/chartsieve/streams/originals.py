@@ -18,17 +18,17 @@ class NoOriginal(ChartsieveError):
     pass
 
 
-def find_original(settings: Settings, event: Event) -> Incoming:
+def find_original(settings: Settings, event: Event, *, or_tombstone: bool = False) -> Incoming:
     if event.coordinates is None:
         raise NoOriginal("it did not come from a topic, so its text was never stored")
-    if event.received.digest is None:
+    if event.received.digest is None and not or_tombstone:
         raise NoOriginal("it holds no text")
     key = settings.keyring.get(event.signer)
     if key is None or not event.authentic:
         raise NoOriginal("its audit event was not signed by a known key")
     differs = False
     for record in _candidates(settings, event, *event.coordinates):
-        if key.digest(record.value or b"") == event.received.digest:
+        if (None if record.value is None else key.digest(record.value)) == event.received.digest:
             return record
         differs |= record.topic == event.source
     if differs:
@@ -40,15 +40,18 @@ def _candidates(
     settings: Settings, event: Event, topic: str, partition: int, offset: int
 ) -> Iterator[Incoming]:
     topics = Topics(settings)
-    set_aside = {Outcome.HELD.value: topics.held, Outcome.REJECTED.value: topics.rejected}.get(event.outcome)
+    by_outcome = {Outcome.HELD.value: [topics.held], Outcome.REJECTED.value: [topics.rejected]}
+    # An earlier check of the same input may have set it aside, whatever this one made of it.
+    kept_in = [topics.held, topics.rejected] if event.recheck else by_outcome.get(event.outcome, [])
+    label = ("chartsieve-source", f"{topic}/{partition}/{offset}".encode())
     with consumer_client(settings) as consumer:
         if (source := TopicPartition(topic, partition)) in partitions_of(consumer, topic):
             yield from read_ranges(consumer, {source: (offset, offset + 1)})
-        if set_aside:  # Our own copy may outlast the source's retention.
-            since = int(event.recorded.timestamp() * 1000) - 60_000
+        for set_aside in kept_in:  # Our own copy may outlast the source's retention.
+            since = int(event.arrived.timestamp() * 1000) - 60_000
             starts = consumer.offsets_for_times(dict.fromkeys(partitions_of(consumer, set_aside), since))
             for record in read_ranges(
                 consumer, {at: (first.offset, None) for at, first in starts.items() if first}
             ):
-                if ("chartsieve-id", event.id.encode()) in record.headers:
+                if label in record.headers:
                     yield record

@@ -16,7 +16,7 @@ from chartsieve.streams.outgoing import Outgoing
 log = get_logger(__name__)
 
 # Subscribers wait behind the open transaction of a killed process until the broker gives it up.
-_TRANSACTION_SECONDS = 15
+_TRANSACTION_SECONDS = 30
 
 
 class Batch(NamedTuple):
@@ -42,22 +42,31 @@ class Publisher:
             if messages := [message for message, _ in failed]:
                 await self._wait_to_retry(*failed[0])
 
-    async def publish_if(self, batches: Sequence[Batch], confirm: Callable[[], Awaitable[bool]]) -> bool:
-        """Gives the messages their offsets, and only then asks whether subscribers may read them.
+    async def publish_if(
+        self, outputs: Sequence[Batch], confirm: Callable[[], Awaitable[bool]], events: Sequence[Batch]
+    ) -> bool:
+        """Gives the outputs their offsets, and only then asks whether subscribers may read them.
 
-        The publisher needs a transactional id. Returns the answer.
+        If so, they appear together with their audit events. The publisher needs a transactional id.
         """
         try:
             await self._producer.begin_transaction()
-            acks = [
-                await self._send(each, batch.source_partition) for batch in batches for each in batch.messages
-            ]
-            await asyncio.gather(*acks)
-            confirmed = await confirm()
-            await (self._producer.commit_transaction() if confirmed else self._producer.abort_transaction())
+            await self._place(outputs)
+            if not await confirm():
+                await self._producer.abort_transaction()
+                return False
+            # An open transaction on the audit topic would have hidden later events from `confirm`.
+            await self._place(events)
+            await self._producer.commit_transaction()
         except KafkaError as error:
             raise BrokerError(explain(error, self._settings)) from None
-        return confirmed
+        return True
+
+    async def _place(self, batches: Sequence[Batch]) -> None:
+        acks = [
+            await self._send(each, batch.source_partition) for batch in batches for each in batch.messages
+        ]
+        await asyncio.gather(*acks)
 
     async def _send(self, message: Outgoing, source_partition: int) -> asyncio.Future[object]:
         while True:

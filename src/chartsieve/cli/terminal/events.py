@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from chartsieve.audit import explain
 from chartsieve.audit.export import summary
+from chartsieve.audit.report import Report
 from chartsieve.audit.search import Entry
 from chartsieve.cli.terminal.output import printable, show_outcome, stdout
 
 _MOST_FINDINGS = 8
 
 
-def list_entries(entries: Iterable[Entry], as_json: bool) -> int:
+def list_entries(entries: Iterable[Entry], as_json: bool, remark: str = "") -> int:
     count = 0
     for entry in entries:
         count += 1
@@ -20,7 +21,7 @@ def list_entries(entries: Iterable[Entry], as_json: bool) -> int:
             print(json.dumps(summary(entry)))
             continue
         about = [event.id, explain.when(event.recorded), identity.resource, *identity.patient_names[:3]]
-        remarks = [entry.mark, entry.settled and f"was {event.outcome}", explain.in_short(event)]
+        remarks = [entry.mark, entry.settled and f"was {event.outcome}", explain.in_short(event), remark]
         show_outcome(entry.outcome, "  ".join(filter(None, about)), ", ".join(filter(None, remarks)))
     return count
 
@@ -53,6 +54,16 @@ def show_message(deliveries: Sequence[Entry], later: Sequence[Entry]) -> None:
     for other in later:
         mark = f" ({other.mark})" if other.mark else ""
         _line(f"{explain.when(other.event.recorded)}: {explain.what_happened(other.event)}{mark}")
+
+
+def show_report(report: Report) -> None:
+    _line(report.period_in_words)
+    for section in report.sections:
+        stdout.print(f"\n{section.source}, {section.mode}", style="bold")
+        for name, figure in section.in_words().items():
+            _line(f"  {name:<42}{figure}")
+    if not report.sections:
+        _line("No note was checked or reviewed then.")
 
 
 def _abridged(findings: list[str]) -> str:

@@ -27,7 +27,7 @@ class KnownQuestion:
 
 class KnownCase(BaseModel):
     findings: Texts = Field(min_length=1)
-    true: Texts = Field(min_length=1)
+    true: Texts = []
     plain: Texts = []
     near_miss: Texts = []
     false: Texts = []
@@ -37,8 +37,8 @@ class KnownCase(BaseModel):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if not self.false_lines:
-            raise ValueError("give a false judgment, as plain, near_miss or false")
+        if not (self.true or self.false_lines):
+            raise ValueError("give a judgment, as true, plain, near_miss or false")
         if self.options and not (self.question and self.answer in self.options and len(self.options) > 1):
             raise ValueError("options need a question, and an answer that is one of at least two keys")
         return self

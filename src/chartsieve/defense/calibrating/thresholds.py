@@ -27,6 +27,11 @@ def require_enough(cases: Sequence[KnownCase], aim: Aim) -> None:
                 f"that risk and confidence take at least {fewest_cases(aim)} cases with a `{kind}` line, "
                 f"and there are {counts[kind]}"
             )
+    if (true := sum(bool(case.true) for case in cases)) < fewest_cases(aim):
+        raise ChartsieveError(
+            f"that risk and confidence take at least {fewest_cases(aim)} cases with a `true` line, "
+            f"and there are {true}"
+        )
 
 
 def calibrate(
@@ -50,7 +55,7 @@ def calibrate(
     thresholds = Thresholds(
         statement=least,
         option=_option_threshold(model, questions, aim) if has_options else Thresholds().option,
-        contradiction=threshold_above([case.true[0].opposition for case in cases], aim),
+        contradiction=threshold_above([case.true[0].opposition for case in cases if case.true], aim),
     )
     accepted = {kind: _reaching(scores, least) for kind, scores in false.items() if scores}
     kept = _reaching(true, least)
@@ -98,7 +103,7 @@ def _statement_errors(cases: Sequence[HeardCase], bounded: Sequence[FalseKind], 
     accepted = [
         any(case.false[kind].support >= least for kind in bounded if kind in case.false) for case in cases
     ]
-    lost = [case.true[0].support < least for case in cases]
+    lost = [case.true[0].support < least for case in cases if case.true]
     return Errors(cases=len(cases), false_accepted=sum(accepted), true_lost=sum(lost))
 
 

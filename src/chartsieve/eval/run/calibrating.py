@@ -30,11 +30,21 @@ class Known:
         return len(self.cases) + len(self.questions) + 1
 
 
-def read_known(cases_file: Path | None, questions_file: Path | None, most_questions: int, aim: Aim) -> Known:
-    """An operator's own cases are never mixed with the bundled questions."""
-    cases = read_rows(cases_file or BUNDLED / "cases.jsonl", lambda row, _: KnownCase.model_validate(row))
+def read_known(
+    cases_file: Path | None,
+    questions_file: Path | None,
+    most_questions: int,
+    aim: Aim,
+    marked: Sequence[KnownCase] | None = None,
+) -> Known:
+    """An operator's own cases, from a file or from marks, are never mixed with the bundled ones."""
+    cases = list(marked or ())
+    if cases_file or marked is None:
+        cases += read_rows(
+            cases_file or BUNDLED / "cases.jsonl", lambda row, _: KnownCase.model_validate(row)
+        )
     require_enough(cases, aim)
-    if cases_file and not questions_file:
+    if (cases_file or marked) and not questions_file:
         return Known(cases, [case.known_question for case in cases if case.known_question])
     questions = read_rows(questions_file or BUNDLED / "questions.jsonl", _question)
     Random(0).shuffle(questions)

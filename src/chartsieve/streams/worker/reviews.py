@@ -1,11 +1,13 @@
-"""The reviews lane: a reviewer's release or rejection, checked against what has happened since."""
+"""The reviews lane: a reviewer's choice, checked against what has happened since."""
 
 import asyncio
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+from kafka import KafkaConsumer, TopicPartition
 
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.events.encoding import read_event
@@ -15,9 +17,16 @@ from chartsieve.models.job import Usage
 from chartsieve.pipeline.containment import run_contained
 from chartsieve.pipeline.notes import placeholder_for
 from chartsieve.review.decisions import Review, ReviewDecision, read_review
-from chartsieve.review.eligibility import refusal, settles, supersedes
-from chartsieve.review.release import released_copy
-from chartsieve.review.settlement import Settlement, review_event
+from chartsieve.review.eligibility import concerns, refusal
+from chartsieve.review.release import (
+    ReviewRefused,
+    StoredNote,
+    leaves_a_placeholder,
+    marks_on_withheld,
+    revision_for,
+)
+from chartsieve.review.settlement import OUTCOMES, Settlement, review_event
+from chartsieve.review.succession import supersedes
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, consumer_client
 from chartsieve.streams.feed import partitions_of, read_ranges
@@ -35,8 +44,9 @@ log = get_logger(__name__)
 T = TypeVar("T")
 
 
-class _Refused(ChartsieveError):
-    pass
+class _Settled(NamedTuple):
+    settlement: Settlement
+    outputs: list[Outgoing]
 
 
 @dataclass(frozen=True)
@@ -55,13 +65,8 @@ class ReviewsLane:
         subject = read_event(review.event, keyring) if review else None
         try:
             if not (review and subject):
-                raise _Refused("the review was not signed by a known key")
-            # Two reviews of one message must share a partition, or they could both take effect.
-            if record.partition != await self._ask(partial(review_partition, self.settings, subject.id)):
-                raise _Refused("the review is on another partition than its message's")
-            outputs = await self._outputs(record, review, subject)
-            await self.chart.review(subject.id, is_withdrawn=review.decision is ReviewDecision.REJECT)
-            settlement = Settlement(_outcome(review), output=outputs[0].value if outputs else None)
+                raise ReviewRefused("the review was not signed by a known key")
+            settlement, outputs = await self._settle(record, review, subject)
         except ChartsieveError as error:
             outputs, settlement = [], Settlement(ReviewOutcome.REFUSED, str(error))
         event = review_event(settlement, review, subject, record.origin, keyring.current)
@@ -69,26 +74,51 @@ class ReviewsLane:
         audit = audit_message(self.topics, record.id, event, our_headers(record.id, settlement.outcome, 0))
         return Delivery(audit, outputs, counted)
 
-    async def _outputs(self, record: Incoming, review: Review, subject: Event) -> list[Outgoing]:
-        output = await self._revision(record, review, subject) if review.publishes else None
+    async def _settle(self, record: Incoming, review: Review, subject: Event) -> _Settled:
+        # Two reviews of one message must share a partition, or they could both take effect.
+        if record.partition != await self._ask(partial(review_partition, self.settings, subject.id)):
+            raise ReviewRefused("the review is on another partition than its message's")
+        revision = output = None
+        if review.publishes:
+            original = await self._ask(partial(find_original, self.settings, subject))
+            value = original.value or b""
+            if leaves_a_placeholder(review.choice, subject):
+                copy = await run_contained(lambda: placeholder_for(value)) or BARE_PLACEHOLDER
+            else:
+                revision = await run_contained(
+                    lambda: revision_for(review.choice, StoredNote(value, subject))
+                )
+                copy = revision.copy.value
+            output = self._output(replace(original, value=copy), record.id, review, subject)
         # The audit topic is read last, to leave a newer version the least time to slip past.
         # An event with this record's id comes from an earlier delivery of this very review.
         events = [e for e in await self._ask(lambda: list(self._since(review, subject))) if e.id != record.id]
-        if cause := refusal(subject, review.decision, events):
-            raise _Refused(cause)
-        return [output] if output and not any(supersedes(event, subject) for event in events) else []
+        if cause := refusal(subject, review.choice, events, publishing=review.publishes):
+            raise ReviewRefused(cause)
+        if any(supersedes(event, subject) for event in events):
+            output = None
+        await self.chart.review(
+            subject.input_id,
+            is_withdrawn=review.decision is ReviewDecision.REJECT,
+            withheld=[at.place for at in revision.withheld] if revision else (),
+        )
+        marks = revision.marks if revision else ()
+        if not (revision or leaves_a_placeholder(review.choice, subject)):
+            marks = marks_on_withheld(subject)
+        settlement = Settlement(
+            OUTCOMES[review.decision], output=output.value if output else None, marks=marks
+        )
+        return _Settled(settlement, [output] if output else [])
 
-    async def _revision(self, record: Incoming, review: Review, subject: Event) -> Outgoing:
-        original = await self._ask(partial(find_original, self.settings, subject))
-        rewrite = released_copy if review.decision is ReviewDecision.RELEASE else placeholder_for
-        value = await run_contained(lambda: rewrite(original.value or b"")) or BARE_PLACEHOLDER
-        headers = [
-            *foreign(original.headers),
-            *our_headers(record.id, _outcome(review), 0, revises=subject.id),
-        ]
-        output = Outgoing(self.topics.sanitized, original.key, value, headers)
+    def _output(self, revised: Incoming, id: str, review: Review, subject: Event) -> Outgoing:
+        # Subscribers know no outcome "accepted", and what they get back is the checker's own copy.
+        outcome = subject.outcome if review.decision is ReviewDecision.ACCEPT else OUTCOMES[review.decision]
+        ours = our_headers(id, outcome, 0, revises=review.revises or subject.id)
+        output = Outgoing(
+            self.topics.sanitized, revised.key, revised.value, [*foreign(revised.headers), *ours]
+        )
         if output.size > self.limits[output.topic]:
-            raise _Refused(
+            raise ReviewRefused(
                 f"it is too large for {output.topic}: raise max.message.bytes and restart the workers"
             )
         return output
@@ -96,14 +126,16 @@ class ReviewsLane:
     def _since(self, review: Review, subject: Event) -> Iterator[Event]:
         """The events about the subject that the reviewer had not seen."""
         with consumer_client(self.settings) as consumer:
-            partitions = partitions_of(consumer, self.topics.audit)
+            partitions = our_partitions(consumer, self.topics.audit)
             starts = {at: review.seen.get(at.partition, 0) for at in partitions}
             firsts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
             if not all(firsts[at] <= start <= ends[at] for at, start in starts.items()):
-                raise _Refused("the audit topic no longer shows what has happened since: review it again")
+                raise ReviewRefused(
+                    "the audit topic no longer shows what has happened since: review it again"
+                )
             for record in read_ranges(consumer, {at: (start, None) for at, start in starts.items()}):
                 event = read_event(record.value, self.settings.keyring)
-                if event and (settles(event, subject) or supersedes(event, subject)):
+                if event and concerns(event, subject):
                     yield event
 
     async def _ask(self, question: Callable[[], T]) -> T:
@@ -118,8 +150,11 @@ class ReviewsLane:
 
 def review_partition(settings: Settings, message_id: str) -> int:
     with consumer_client(settings) as consumer:
-        return zlib.crc32(message_id.encode()) % len(partitions_of(consumer, Topics(settings).reviews))
+        return zlib.crc32(message_id.encode()) % len(our_partitions(consumer, Topics(settings).reviews))
 
 
-def _outcome(review: Review) -> ReviewOutcome:
-    return ReviewOutcome.RELEASED if review.decision is ReviewDecision.RELEASE else ReviewOutcome.WITHDRAWN
+def our_partitions(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
+    """A broker that is starting may list none, which must not read as a topic with nothing on it."""
+    if not (partitions := partitions_of(consumer, topic)):
+        raise BrokerError(f"Kafka lists no partitions of {topic}")
+    return partitions

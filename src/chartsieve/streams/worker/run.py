@@ -6,7 +6,7 @@ from itertools import product
 
 from chartsieve.domain.records import Outcome
 from chartsieve.engine import Channel, Engine
-from chartsieve.events.schema import ReviewOutcome
+from chartsieve.events.schema import SETTLING, ReviewOutcome
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status
 from chartsieve.streams.publisher import open_publisher
@@ -65,7 +65,7 @@ def _metrics(topics: Topics) -> Metrics:
     outcomes = {
         topics.notes_group: Outcome,
         topics.decisions_group: Status,
-        topics.reviews_group: ReviewOutcome,
+        topics.reviews_group: (*SETTLING, ReviewOutcome.REFUSED),
     }
     for group, names in topics.by_group.items():
         for topic, outcome in product(names, outcomes[group]):
