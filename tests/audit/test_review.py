@@ -1,21 +1,23 @@
 """Reviews through a real broker and a real worker."""
 
 import json
+import re
 import uuid
 
 import pytest
 from kafka import TopicPartition
 
 from chartsieve.audit.archiver import catch_up
+from chartsieve.devkit.broker import free_port
 from chartsieve.keys import Key
-from chartsieve.review.decisions import Review, ReviewDecision
+from chartsieve.review.decisions import Choice, Review, ReviewDecision
 from chartsieve.review.submission import ReviewRefused, submit_review
 from chartsieve.streams.clients import admin_client
 from chartsieve.streams.worker.reviews import review_partition
 from tests.support.deployment import deployment
 from tests.support.events import KEY, parsed
 from tests.support.kafka import header
-from tests.support.records import FINDINGS, PLANTED, linked_note, note
+from tests.support.records import FINDINGS, PLANTED, linked_note, note, text_of
 from tests.support.worker import wait_until
 
 
@@ -31,7 +33,9 @@ def name():
 
 
 def review(site, id, decision=ReviewDecision.RELEASE, reason="Checked at the source", **options):
-    return submit_review(site.settings, id, decision, reason, "ann", "test", **options)
+    return submit_review(
+        site.settings, id, Choice(decision), reason=reason, reviewer="ann", via="test", **options
+    )
 
 
 def answers(site, sent):
@@ -141,3 +145,59 @@ def test_a_hold_outlasts_the_source_topic(site, name):
     assert "no longer holds it" in review(site, sanitized).reason
     assert review(site, held).outcome == "released"
     assert site.outputs(name, 2)[1].value == value
+
+
+def test_spans_are_restored_withheld_and_taken_back_by_corrections(site, name):
+    order = "Start colchicine 0.5 mg."
+    id = site.publish(note(f"{FINDINGS} {PLANTED} {order}", name))
+
+    def last_review():
+        return re.findall(r"Review (\S+):", site.run("review", "show", id).stdout)[-1]
+
+    shown = site.run("review", "show", id).stdout
+    assert (f"1 withheld {PLANTED}" in shown, f"2 withheld {order}" in shown) == (True, True)
+    assert (
+        "viewed by"
+        in site.run("audit", "archive", "--until-end").stdout + site.run("audit", "show", id).stdout
+    )
+    assert "was not withheld" in site.run("review", "release", id, "--span", 3, "--reason", "Slip").stderr
+    assert order in site.run("review", "release", id, "--span", 2, "--dry-run").stdout
+
+    assert "published 2 withheld spans" in site.run("review", "release", id, "--reason", "Slip").stdout
+    mistake = last_review()
+    mended = site.run(
+        "review", "release", id, "--span", 2, "--withhold", 3, "--corrects", mistake, "--reason", "Mend"
+    )
+    assert mended.returncode == 0, mended.stderr
+    assert "already released" in site.run("review", "accept", id, "--corrects", mistake).stderr
+    assert site.run("review", "accept", id, "--corrects", last_review()).returncode == 0
+
+    outputs = site.outputs(name, 4)
+    texts = [text_of(each.value) for each in outputs]
+    assert [(PLANTED in text, order in text, "cough" in text) for text in texts] == [
+        (False, False, True),
+        (True, True, True),
+        (False, True, False),
+        (False, False, True),
+    ]
+    assert [header(each, "revises") for each in outputs[1:]] == [header(each, "id") for each in outputs[:-1]]
+    assert [header(each, "outcome") for each in outputs] == ["sanitized", "released", "released", "sanitized"]
+
+
+def test_accepting_settles_a_hold_and_publishes_nothing(site, name):
+    id = site.publish(linked_note(name))
+
+    assert review(site, id, ReviewDecision.ACCEPT).outcome == "accepted"
+
+    assert id not in site.run("review", "list").stdout
+    assert len(site.outputs(name, 1)) == 1
+
+
+def test_a_review_in_an_outage_is_an_error_and_changes_nothing(site, name):
+    id = site.publish(linked_note(name))
+    away = {"BROKERS": f"127.0.0.1:{free_port()}"}
+
+    refused = site.run("review", "accept", id, **away)
+
+    assert (refused.returncode, "cannot reach Kafka" in refused.stderr) == (1, True)
+    assert id in site.run("review", "list", "--cause", "unchecked").stdout

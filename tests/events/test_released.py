@@ -17,7 +17,7 @@ from chartsieve.audit.verify import verify_archive
 from chartsieve.events.encoding import provenance_of, write_event
 from chartsieve.keys import Key
 from chartsieve.pipeline.sending import patient_key
-from chartsieve.review.decisions import ReviewDecision
+from chartsieve.review.decisions import Choice, ReviewDecision
 from chartsieve.review.eligibility import refusal
 from chartsieve.settings import Settings
 from tests.support.events import KEY, AuditTopic, event_for, parsed
@@ -118,6 +118,6 @@ def test_a_released_event_and_a_new_one_can_be_about_one_record():
 
     released, new = parsed(from_a["event"]), parsed(event_for(from_a["message"].encode()))
 
-    assert "newer version" in refusal(held_at(A), ReviewDecision.RELEASE, [released])
-    assert "newer version" in refusal(held_at(A), ReviewDecision.RELEASE, [new])
-    assert refusal(held_at(B), ReviewDecision.RELEASE, [new]) is None
+    assert "newer version" in refusal(held_at(A), Choice(ReviewDecision.RELEASE), [released])
+    assert "newer version" in refusal(held_at(A), Choice(ReviewDecision.RELEASE), [new])
+    assert refusal(held_at(B), Choice(ReviewDecision.RELEASE), [new]) is None

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from chartsieve.fhir.attachments import INLINED
-from chartsieve.review.decisions import ReviewDecision
+from chartsieve.review.decisions import Choice, ReviewDecision
 from chartsieve.review.eligibility import refusal
-from chartsieve.review.release import released_copy
+from chartsieve.review.release import StoredNote
 from tests.support.events import event_for, parsed, resigned
 from tests.support.formats import ATTACK, bundle, encoded, every_reading, hl7, narrative
 from tests.support.records import FINDINGS, PLANTED, linked_note, note, text_of
@@ -15,6 +15,10 @@ from tests.support.records import FINDINGS, PLANTED, linked_note, note, text_of
 def held(offset=5, **options):
     fields = {name: options.pop(name) for name in ("version", "patient") if name in options}
     return parsed(event_for(linked_note(**fields), offset, kafka_key=b"k", **options))
+
+
+def released_copy(value):
+    return StoredNote(value, parsed(event_for(value))).revised(None).copy.value
 
 
 def in_bundle(value):
@@ -57,8 +61,8 @@ def held_with(kind):
     ],
 )
 def test_a_release_never_undoes_a_newer_version(subject, other, refused):
-    assert ("newer version" in str(refusal(subject, ReviewDecision.RELEASE, [other]))) == refused
-    assert refusal(subject, ReviewDecision.REJECT, [other]) is None
+    assert ("newer version" in str(refusal(subject, Choice(ReviewDecision.RELEASE), [other]))) == refused
+    assert refusal(subject, Choice(ReviewDecision.REJECT), [other]) is None
 
 
 @pytest.mark.parametrize(
@@ -71,7 +75,7 @@ def test_a_release_never_undoes_a_newer_version(subject, other, refused):
     ],
 )
 def test_what_cannot_be_released(event, words):
-    assert words in refusal(parsed(event), ReviewDecision.RELEASE, [])
+    assert words in refusal(parsed(event), Choice(ReviewDecision.RELEASE), [])
 
 
 def test_a_flag_puts_a_message_in_the_queue_and_a_withheld_span_does_not():
@@ -110,4 +114,4 @@ def test_releasing_a_hold_keeps_what_is_unread_and_drops_what_is_hidden(original
 def test_a_fetched_note_is_not_released_as_a_bare_link():
     event = replace(parsed(event_for(note(PLANTED))), changes=[f"{INLINED} (/content/0/attachment)"])
 
-    assert "fetched" in refusal(event, ReviewDecision.RELEASE, [])
+    assert "fetched" in refusal(event, Choice(ReviewDecision.RELEASE), [])

@@ -1,6 +1,7 @@
 """Topics, a scripted model and a worker, sharing a key and a data folder."""
 
 import json
+import signal
 from contextlib import contextmanager
 
 from chartsieve.audit.archiver import catch_up
@@ -16,8 +17,20 @@ class Deployment:
         self.settings, self.topics = stream.settings, stream.topics
         self.environment = {**stream.environment, "MODEL_URLS": model.url, "KEY": KEY}
 
-    def run(self, *arguments):
-        return run(self.folder, *arguments, **self.environment)
+    def run(self, *arguments, **more):
+        return run(self.folder, *arguments, **self.environment | more)
+
+    def audited(self, *values, **options):
+        """Sends them, and returns once their events are archived, even if nothing is published."""
+        count = self.stream.committed() + len(values)
+        self.stream.send(*values, **options)
+        wait_until(lambda: self.stream.committed() >= count, "the notes to be committed")
+        catch_up(self.settings)
+
+    def restart_worker(self, **environment):
+        self.worker.stop()
+        self.environment |= environment
+        self.worker = Worker(self.folder, **self.environment).wait_until_ready()
 
     def publish(self, value, archive=True, **options):
         """Returns the message's id once it has an output."""
@@ -32,7 +45,9 @@ class Deployment:
     def outputs(self, name, at_least):
         def found():
             return [
-                got for got in self.stream.read(self.topics.sanitized) if json.loads(got.value)["id"] == name
+                got
+                for got in self.stream.read(self.topics.sanitized)
+                if json.loads(got.value or "{}").get("id") == name
             ]
 
         wait_until(lambda: len(found()) >= at_least, f"{at_least} outputs for {name}")
@@ -40,8 +55,12 @@ class Deployment:
 
 
 @contextmanager
-def deployment(broker, folder):
+def deployment(broker, folder, **environment):
     with ModelServer().in_thread() as model:
         site = Deployment(Stream([broker], key=KEY, data_dir=folder / "data"), model, folder)
-        with Worker(folder, **site.environment) as site.worker:
+        site.environment |= environment
+        site.worker = Worker(folder, **site.environment)
+        try:
             yield site
+        finally:
+            site.worker.stop(signal.SIGKILL)

@@ -17,8 +17,8 @@ from chartsieve.devkit.broker import (
 from chartsieve.devkit.jars import missing_tools
 from chartsieve.settings import Settings
 from chartsieve.streams.access import committed_offsets
-from chartsieve.streams.clients import admin_client, producer_client
-from chartsieve.streams.feed import read_topic
+from chartsieve.streams.clients import admin_client, consumer_client, producer_client
+from chartsieve.streams.feed import partitions_of, read_topic
 from chartsieve.streams.topics import Topics, create_topics
 from tests.support.worker import wait_until
 
@@ -80,6 +80,11 @@ class Stream:
                 return all(found[name]["value"] == value for name, value in values.items())
 
             wait_until(applied, "the topic's new settings")
+
+    def truncate(self, topic):
+        """Deletes all that the topic holds, as its retention would."""
+        with consumer_client(self.settings) as consumer, admin_client(self.settings) as admin:
+            admin.delete_records(consumer.end_offsets(partitions_of(consumer, topic)))
 
     def committed(self, group=None):
         """The sum of a group's offsets."""
