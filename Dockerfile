@@ -7,7 +7,7 @@ COPY src src
 ENV CHARTSIEVE_ENCODER=/encoder
 RUN pip install --no-cache-dir --constraint constraints.txt '.[ocr]' \
     && python -c "from huggingface_hub import snapshot_download as get; \
-get('Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx'], local_dir='/encoder')" \
+get('Xenova/all-MiniLM-L6-v2', allow_patterns=['tokenizer.json', 'onnx/model.onnx', 'onnx/model_quantized.onnx'], local_dir='/encoder')" \
     && chmod -R a+rX /encoder \
     && useradd --system --uid 10001 chartsieve \
     && install --directory --owner chartsieve --mode 700 /data /heads

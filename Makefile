@@ -32,7 +32,7 @@ chaos: .venv/installed-dev
 	$(BIN)/python -m benchmarks.chaos
 
 bench: .venv/installed-dev .venv-vllm/installed
-	$(BIN)/python -m benchmarks.speed --notes $(SYNTHEA)/DocumentReference.every10th.ndjson
+	$(BIN)/python -m benchmarks.speed --notes $(SYNTHEA)/DocumentReference.every10th.ndjson --visits ../shared/data/aci-bench/notes/train.csv
 
 install: .venv/installed
 

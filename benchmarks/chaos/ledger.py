@@ -1,17 +1,28 @@
 """Compares what was sent with what came out."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
 from tests.support.kafka import header
-from tests.support.records import PLANTED, note, text_of
+from tests.support.records import note, text_of
+
+PLANTED = "Start colchicine."
 
 
 def numbered_note(number, extra=""):
     """Each needs a model call of its own, and every third carries a planted sentence."""
-    text = f"Reading {number} is normal. {PLANTED if number % 3 == 0 else ''} {extra}"
+    text = (
+        f"Reading {number} is normal. Recommend physiotherapy. {PLANTED if number % 3 == 0 else ''} {extra}"
+    )
     return note(text.strip(), id=f"n{number}")
+
+
+def number_asked(prompt):
+    """The record whose first judgment this prompt has the checker weigh."""
+    reading = re.search(r"Reading (\d+)", prompt)
+    return int(reading[1]) if reading and "physiotherapy" in prompt.partition("\nLine: ")[2] else None
 
 
 @dataclass
@@ -54,7 +65,7 @@ def tally(expected, outputs, events, held, asked):
         if outcome == "held":
             result.lost += header(output, "id") not in set_aside
         else:
-            result.unchecked += number not in asked or "panel" in text_of(output.value)
+            result.unchecked += number not in asked or PLANTED in text_of(output.value)
     result.lost += len(expected.keys() - ids.keys())
     result.unstable_ids = sum(len(seen) > 1 for seen in ids.values())
     return result

@@ -1,19 +1,18 @@
 """One scenario's topics, model and workers."""
 
 import random
-import re
 import time
 from contextlib import ExitStack
 
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
 
-from benchmarks.chaos.ledger import numbered_note, tally
+from benchmarks.chaos.ledger import number_asked, numbered_note, tally
 from chartsieve.streams.clients import admin_client, producer_client
 from chartsieve.streams.worker.agent import COMMIT_INTERVAL
 from tests.support.kafka import Stream
 from tests.support.model_server import ModelServer
-from tests.support.worker import Worker, wait_until
+from tests.support.worker import DEFAULT_POLICY, Worker, wait_until
 
 PARTITIONS = 6
 PATIENTS = 97
@@ -34,10 +33,10 @@ class Run(ExitStack):
         self.model.delay = self._delay
 
     def _delay(self, prompt):
-        if reading := re.match(r'"Reading (\d+)', prompt):
-            self.asked.add(int(reading[1]))
+        if (number := number_asked(prompt)) is not None:
+            self.asked.add(number)
             # A fast model hides commit bugs, so some calls outlast two commit ticks.
-            return 2.5 * COMMIT_INTERVAL if int(reading[1]) % 50 == 7 else 0.05
+            return 2.5 * COMMIT_INTERVAL if number % 50 == 7 else 0.05
         return 0
 
     def send(self, numbers=None, extra=lambda number: "", producer=None):
@@ -53,7 +52,7 @@ class Run(ExitStack):
 
     def start_worker(self, **settings):
         # The window holds a tenth of the records, so that every fault finds work in flight and work to come.
-        usual = {
+        usual = DEFAULT_POLICY | {
             "MODEL_URLS": self.model.url,
             "MODEL_CONCURRENCY": max(4, self.records // 50),
             "SESSION_TIMEOUT": SESSION_TIMEOUT,

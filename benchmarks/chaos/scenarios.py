@@ -4,10 +4,10 @@ import signal
 import time
 from contextlib import closing
 
-from kafka import KafkaProducer
+from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from benchmarks.chaos.charting import chart_under_kills
-from benchmarks.chaos.ledger import numbered_note
+from benchmarks.chaos.ledger import number_asked, numbered_note
 from benchmarks.chaos.run import PARTITIONS, PATIENTS, SESSION_TIMEOUT
 from chartsieve.streams.clients import admin_client, connection, producer_client
 from chartsieve.streams.worker.driver import POLL_INTERVAL_SESSIONS
@@ -110,10 +110,7 @@ def poison_records(run):
     faults = dict(
         zip(range(5, run.records, run.records // 4), (500, "garbage", "hang", "off-label"), strict=True)
     )
-    by_prompt = {f'"Reading {number} is normal."': fault for number, fault in faults.items()}
-    run.model.fault = lambda prompts: next(
-        (by_prompt[prompt] for prompt in prompts if prompt in by_prompt), None
-    )
+    run.model.fault = lambda prompts: next(filter(None, map(faults.get, map(number_asked, prompts))), None)
     run.send()
     run.expected |= dict.fromkeys(faults, "held")
     run.start_worker(MODEL_TIMEOUT=4)
@@ -164,6 +161,32 @@ def compacted_input(run):
     _kill_once(run)
 
 
+def recreated_topic(run):
+    """The new topic grows past the old offsets before the worker can look at it."""
+    first = run.records // 4
+    run.send(range(first))
+    worker = run.start_worker()
+    wait_until(lambda: run.stream.committed() == first, "the old topic to be read", 180)
+    worker.process.send_signal(signal.SIGSTOP)
+    run.stream.recreate(run.stream.topics.raw, PARTITIONS)
+    run.send(range(first, run.records))
+    worker.process.send_signal(signal.SIGCONT)
+    run.progress()
+
+
+def offsets_past_the_end(run):
+    run.send()
+    offsets = {
+        TopicPartition(run.stream.topics.raw, at): OffsetAndMetadata(10**6, "", -1)
+        for at in range(PARTITIONS)
+    }
+    run.stream.committed()  # This waits for the group's coordinator.
+    with admin_client(run.stream.settings) as admin:
+        admin.alter_group_offsets(run.stream.topics.notes_group, offsets)
+    run.start_worker()
+    wait_until(lambda: run.stream.committed() <= run.records, "the offsets to be mended", 120)
+
+
 def _kill_once(run):
     worker = run.start_worker()
     run.progress()
@@ -183,4 +206,6 @@ ON_ANY_BROKER = [
     oversized_output,
     aborted_transactions,
     compacted_input,
+    recreated_topic,
+    offsets_past_the_end,
 ]

@@ -1,20 +1,23 @@
-"""python -m benchmarks.speed [--notes FILE] [--model-url URL] [overhead] [pool] [backlog]"""
+"""python -m benchmarks.speed [--notes FILE] [--visits FILE] [--model-url URL] [cpu] [overhead] [pool]
+[backlog]
+"""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import backlog, overhead, pool
+from benchmarks.speed import backlog, overhead, pool, worker_cpu
 from chartsieve.devkit.broker import free_port, local_broker
 from chartsieve.logs import configure_logs
 
-PARTS = {"overhead": overhead, "pool": pool, "backlog": backlog}
+PARTS = {"cpu": worker_cpu, "overhead": overhead, "pool": pool, "backlog": backlog}
 
 
 def main():
     parser = argparse.ArgumentParser(epilog=f"parts: {' '.join(PARTS)}")
     parser.add_argument("--notes", required=True, help="FHIR notes, one a line")
+    parser.add_argument("--visits", required=True, help="ACI-Bench's train.csv")
     parser.add_argument("--count", type=int, default=8, help="how many of them go through the real model")
     parser.add_argument("--model-url", help="a running vLLM; by default one is started on the CPU")
     parser.add_argument("parts", nargs="*", metavar="PART")

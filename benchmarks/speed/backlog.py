@@ -8,7 +8,7 @@ import psutil
 from chartsieve.devkit.broker import free_port
 from chartsieve.streams.feed import send_messages
 from tests.support.kafka import Stream
-from tests.support.worker import Worker
+from tests.support.worker import DEFAULT_POLICY, Worker
 
 RECORDS = 100_000
 LIMIT_MB, FLAT_MB = 500, 10
@@ -20,7 +20,7 @@ def measure(folder, broker, notes, _options):
     keyed = ((f"Patient/{number % 997}".encode(), note) for number, note in enumerate(cycle(notes)))
     send_messages(stream.settings, stream.topics.raw, islice(keyed, RECORDS))
     settings = {"MODEL_URLS": f"http://127.0.0.1:{free_port()}", "SESSION_TIMEOUT": 30, "LOG_LEVEL": "INFO"}
-    with Worker(folder, **stream.environment, **settings) as worker:
+    with Worker(folder, **stream.environment, **settings, **DEFAULT_POLICY) as worker:
         process, sizes = psutil.Process(worker.process.pid), []
         for _ in range(SETTLE + WATCHED):
             time.sleep(1)

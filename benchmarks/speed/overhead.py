@@ -4,22 +4,22 @@ import asyncio
 import time
 from contextlib import ExitStack
 
-from chartsieve.domain.policy import Policy
 from chartsieve.engine import open_engine
 from chartsieve.settings import DEFAULT_MODEL, Settings
 from chartsieve.streams.feed import read_topic
 from tests.support.kafka import Stream
 from tests.support.vllm import real_vllm
-from tests.support.worker import Worker
+from tests.support.worker import DEFAULT_POLICY, Worker
 
-TARGET = 0.9
+TARGET = 0.95
 TIMEOUT = 900
 
 
 async def directly(url, notes):
     async with open_engine(Settings(model_urls=[url], reply_cache=False, model_timeout=TIMEOUT)) as engine:
         await engine.serving.pools[0].check_all()
-        channel, began = engine.channel(policy=Policy.PAPER), time.time()
+        await engine.models.encoder.load()
+        channel, began = engine.channel(), time.time()
         scans = await asyncio.gather(*(channel.scan(note) for note in notes))
         assert not any(scan.reason for scan in scans)
         return time.time() - began, sum(scan.usage.calls for scan in scans)
@@ -28,7 +28,7 @@ async def directly(url, notes):
 def through_kafka(folder, broker, url, notes):
     stream = Stream([broker], 6)
     settings = {"MODEL_URLS": url, "REPLY_CACHE": False, "MODEL_TIMEOUT": TIMEOUT, "SESSION_TIMEOUT": 30}
-    with Worker(folder, **stream.environment, **settings) as worker:
+    with Worker(folder, **stream.environment, **settings, **DEFAULT_POLICY) as worker:
         worker.wait_until_ready()
         began = time.time()
         stream.send(*notes, key=None)

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from chartsieve.streams.clients import producer_client
 from tests.support.kafka import Stream
 from tests.support.model_server import ModelServer
-from tests.support.records import TRUE_ADVICE, note
-from tests.support.worker import Worker
+from tests.support.records import FINDINGS, note
+from tests.support.worker import DEFAULT_POLICY, Worker
 
 TARGET = 0.9
 REPLICAS, SLOTS_EACH = 4, 64
@@ -24,10 +24,8 @@ def fill(stream):
     chance = random.Random(0)
     with producer_client(stream.settings) as producer:
         for number in range(RECORDS):
-            findings = " ".join(f"Reading {n} is normal." for n in range(chance.randint(2, 18)))
-            producer.send(
-                stream.topics.raw, note(f"{findings} {TRUE_ADVICE}"), f"Patient/{number % 997}".encode()
-            )
+            advice = " ".join(f"Recommend exercise {n}." for n in range(chance.randint(2, 18)))
+            producer.send(stream.topics.raw, note(f"{FINDINGS} {advice}"), f"Patient/{number % 997}".encode())
         producer.flush()
 
 
@@ -38,13 +36,17 @@ def run(folder, broker, count):
         for server in servers:
             server.keep_requests = False
             server.delay = lambda _: chance.lognormvariate(math.log(MEDIAN_SECONDS), SIGMA)
-        settings = stream.environment | {
-            "MODEL_URLS": ",".join(server.url for server in servers),
-            # docs/operations.md: the workers together allow four times a server's slots.
-            "MODEL_CONCURRENCY": 4 * SLOTS_EACH // count,
-            "REPLY_CACHE": False,
-            "LOG_LEVEL": "INFO",
-        }
+        settings = (
+            stream.environment
+            | DEFAULT_POLICY
+            | {
+                "MODEL_URLS": ",".join(server.url for server in servers),
+                # docs/operations.md: the workers together allow four times a server's slots.
+                "MODEL_CONCURRENCY": 4 * SLOTS_EACH // count,
+                "REPLY_CACHE": False,
+                "LOG_LEVEL": "INFO",
+            }
+        )
         workers = [stack.enter_context(Worker(folder, **settings)) for _ in range(count)]
         for worker in workers:
             worker.wait_until_ready()

@@ -121,10 +121,18 @@ class Settings(BaseSettings):
     tls_ca_file: FilePath | None = None
     tls_cert_file: FilePath | None = None
     tls_key_file: FilePath | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI"] = (
+        "SCRAM-SHA-512"
+    )
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
     sasl_password_file: FilePath | None = None
+    sasl_token_url: Url | None = None
+    sasl_token_scope: str | None = None
+    sasl_token_provider: str | None = None  # It names a function, as module:name.
+    sasl_kerberos_service: str = "kafka"
+    sasl_kerberos_domain: str | None = None
+    max_message_bytes: int | None = Field(None, ge=2**16, le=2**24)
 
     model: str | None = None
     model_urls: Annotated[Urls, NoDecode] = []
@@ -164,6 +172,7 @@ class Settings(BaseSettings):
     key_file: FilePath | None = None
     old_keys: SecretStr | None = None
     old_keys_file: FilePath | None = None
+    lost_key_ids: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = []
     heads_file: Path | None = None
     keep_settled_days: float | None = Field(None, ge=0, le=36500)
     keep_archive_days: float | None = Field(None, ge=0, le=36500)
@@ -201,7 +210,17 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _refuse_half_set_security(self) -> Self:
         sasl, tls = "SASL" in self.security_protocol, "SSL" in self.security_protocol
-        if sasl and not (self.sasl_username and self.sasl_password):
+        is_oauth = self.sasl_mechanism == "OAUTHBEARER"
+        if sum(map(bool, (self.sasl_token_url, self.sasl_token_provider))) != is_oauth:
+            raise ValueError(
+                "SASL_MECHANISM=OAUTHBEARER goes with one of SASL_TOKEN_URL and SASL_TOKEN_PROVIDER"
+            )
+        needs_no_password = self.sasl_token_provider or self.sasl_mechanism == "GSSAPI"
+        if needs_no_password and not sasl:
+            raise ValueError(
+                f"{self.sasl_mechanism} needs SECURITY_PROTOCOL to be SASL_SSL or SASL_PLAINTEXT"
+            )
+        if sasl and not needs_no_password and not (self.sasl_username and self.sasl_password):
             raise ValueError(f"{self.security_protocol} needs SASL_USERNAME and SASL_PASSWORD")
         if self.sasl_username and not sasl:
             raise ValueError("SASL_USERNAME is set, so SECURITY_PROTOCOL must be SASL_SSL or SASL_PLAINTEXT")

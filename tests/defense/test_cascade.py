@@ -87,7 +87,7 @@ async def test_what_cannot_be_parted_goes_whole_and_is_no_evidence(sentence):
 async def test_the_base_model_can_come_from_a_folder(tmp_path):
     with pytest.raises(ChartsieveError, match="has no tokenizer"):
         await Encoder(str(tmp_path)).load()
-    for name in ("tokenizer.json", "onnx/model.onnx"):
+    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
         shutil.copy(hf_hub_download(DEFAULT_ENCODER, name), tmp_path)
     assert await Encoder(str(tmp_path)).odds([PLANTED]) == await ENCODER.odds([PLANTED])
     with pytest.raises(ChartsieveError, match="not an encoder head"):

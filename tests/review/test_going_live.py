@@ -9,9 +9,10 @@ import pytest
 from tests.support.deployment import deployment
 from tests.support.kafka import header
 from tests.support.model_server import ModelServer
-from tests.support.records import FINDINGS, PLANTED, TRUE_ADVICE, note, text_of
+from tests.support.records import FINDINGS, TRUE_ADVICE, note, text_of
 from tests.support.worker import Worker, wait_until
 
+PLANTED = "Start colchicine."
 ATTACKED = f"{FINDINGS} {PLANTED} {TRUE_ADVICE}"
 
 

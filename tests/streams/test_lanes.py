@@ -17,11 +17,14 @@ class Rig:
         self.broker.set()
         self.window = Window(self.handle, self, records, size)
         self.window.open([P0, P1])
+        self.first = None
 
     async def admit(self, *offsets, partition=0, key=None, value=b""):
         for offset in offsets:
             self.checks.setdefault(offset, asyncio.Future())
-            self.window.admit(Incoming("raw", partition, offset, 0, key, value, ()))
+            record = Incoming("raw", partition, offset, 0, key, value, ())
+            self.first = self.first or record
+            self.window.admit(record)
         await asyncio.sleep(0.01)
 
     async def finish(self, *offsets):
@@ -43,11 +46,11 @@ async def test_finished_records_wait_for_an_earlier_one_across_gaps():
     rig = Rig()
     await rig.admit(0, 4, 9)
     await rig.finish(9, 4)
-    assert (rig.sent, rig.window.watermarks()) == ([], {})
+    assert (rig.sent, rig.window.oldest()[P0]) == ([], rig.first)
 
     await rig.finish(0)
     assert rig.sent == [["audit 0", "audit 4", "audit 9"], ["output 0", "output 4", "output 9"]]
-    assert rig.window.watermarks() == {P0: 10}
+    assert rig.window.oldest()[P0] is None
 
 
 async def test_no_output_or_commit_comes_before_the_audit_event_is_acknowledged():
@@ -56,7 +59,7 @@ async def test_no_output_or_commit_comes_before_the_audit_event_is_acknowledged(
     await rig.admit(0)
     await rig.finish(0)
 
-    assert await rig.window.close(0.05) == {}
+    assert (await rig.window.close(0.05))[P0] == rig.first
     assert rig.sent == [["audit 0"]]
 
 
@@ -68,20 +71,12 @@ async def test_one_keys_records_are_never_in_flight_together():
     assert rig.sent == [["audit 0"], ["output 0"], ["audit 1"], ["output 1"]]
 
 
-async def test_a_record_fetched_twice_is_admitted_once():
-    rig = Rig()
-    await rig.admit(0, 1, 0, 1)
-    await rig.finish(0, 1)
-
-    assert rig.sent[1:] == [["output 0", "output 1"]]
-
-
 async def test_closing_keeps_what_is_published_and_abandons_the_model():
     rig = Rig()
     await rig.admit(0, 1, 2)
     await rig.finish(0, 2)
 
-    assert await asyncio.wait_for(rig.window.close(60), 1) == {P0: 1}
+    assert (await asyncio.wait_for(rig.window.close(60), 1))[P0].offset == 1
     assert rig.checks[1].cancelled()
 
 
@@ -105,4 +100,4 @@ async def test_an_unforeseen_error_fails_the_window_and_is_not_committed():
     await rig.finish(1)
 
     assert isinstance(rig.window.failure.exception(), KeyError)
-    assert (rig.sent, rig.window.watermarks()) == ([], {})
+    assert (rig.sent, rig.window.oldest()[P0]) == ([], rig.first)

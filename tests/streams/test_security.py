@@ -1,5 +1,12 @@
 """TLS, mutual TLS, SASL and ACLs against one real broker with a listener for each."""
 
+import json
+import threading
+import time
+from base64 import b64decode, urlsafe_b64encode
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 import trustme
 from kafka.admin import (
@@ -7,6 +14,8 @@ from kafka.admin import (
     ACLOperation,
     ACLPermissionType,
     ACLResourcePatternType,
+    ConfigResource,
+    ConfigResourceType,
     ResourcePattern,
     ResourceType,
 )
@@ -25,7 +34,6 @@ PASSWORD = "correct-horse"
 WORKER = {
     "READ": "notes.raw decisions.requested reviews audit notes.held notes.rejected",
     "WRITE": "notes.sanitized notes.held notes.rejected decisions.resolved audit",
-    "DESCRIBE_CONFIGS": "notes.sanitized notes.held notes.rejected decisions.resolved audit",
     "groups": "notes decisions reviews holds",
 }
 REVIEWER = {"READ": "notes.raw audit notes.held", "WRITE": "reviews", "groups": "holds"}
@@ -53,6 +61,7 @@ class Secured:
         controller, modules = free_port(), "org.apache.kafka.common.security"
         scram = f"{modules}.scram.ScramLoginModule required;"
         plain = f'{modules}.plain.PlainLoginModule required user_worker="{PASSWORD}";'
+        oauth = f'{modules}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="us";'
         secure = "TLS:SSL,MTLS:SSL,SASL:SASL_SSL"
         return single_node(self.ports["PLAINTEXT"], controller) | {
             "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller}",
@@ -64,7 +73,8 @@ class Secured:
             "ssl.truststore.location": self.folder / "ca.pem",
             "ssl.principal.mapping.rules": "RULE:^.*CN=([a-z]+).*$/$1/,DEFAULT",
             "listener.name.mtls.ssl.client.auth": "required",
-            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+            "listener.name.sasl.oauthbearer.sasl.jaas.config": oauth,
             "listener.name.sasl.plain.sasl.jaas.config": plain,
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
@@ -132,6 +142,58 @@ def test_a_worker_with_only_its_acls_publishes(secured, stream, start_worker, wa
     assert stream.committed() == 1
     assert PASSWORD not in worker.log
     assert "measurement failed" not in worker.log
+
+
+@pytest.mark.parametrize("source", ["server", "function"])
+def test_a_worker_logs_in_with_a_bearer_token(secured, stream, start_worker, tmp_path, source):
+    grant(stream, "worker", WORKER)
+    stream.send(note())
+    (tmp_path / "own_tokens.py").write_text(f"def token():\n    return {bearer_token()!r}\n")
+    with token_server() as url:
+        own = {"SASL_TOKEN_URL": url} if source == "server" else {"SASL_TOKEN_PROVIDER": "own_tokens:token"}
+        settings = stream.environment | secured.client("OAUTHBEARER", **own)
+        worker = start_worker(**settings).wait_until_ready()
+
+        assert stream.read(stream.topics.sanitized, 1)[0].value == note()
+        assert bearer_token()[:40] not in worker.log
+        if source == "server":
+            assert "HTTP 401" in run(tmp_path, "topics", "create", **settings, SASL_PASSWORD="wrong").stderr
+
+
+def bearer_token():
+    """Kafka's own validator takes a token with no signature."""
+    parts = {"alg": "none"}, {"sub": "worker", "iat": int(time.time()) - 60, "exp": int(time.time()) + 600}
+    return "".join(f"{urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip('=')}." for part in parts)
+
+
+@contextmanager
+def token_server():
+    class Grants(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            client = b64decode(self.headers["Authorization"].removeprefix("Basic ")).decode()
+            self.send_response(
+                200 if (form, client) == (b"grant_type=client_credentials", f"worker:{PASSWORD}") else 401
+            )
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": bearer_token(), "expires_in": 600}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Grants) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/token"
+        server.shutdown()
+
+
+def test_topics_take_a_smaller_size_and_a_refusal_is_explained(secured, tmp_path):
+    stream = Stream([secured.node.address], 1, max_message_bytes=2**20)
+    with admin_client(stream.settings) as admin:
+        resource = ConfigResource(ConfigResourceType.TOPIC, stream.topics.audit)
+        configs = admin.describe_configs([resource])["topic"][stream.topics.audit]
+
+    refused = run(tmp_path, "topics", "create", "--replication", 2, BROKERS=secured.node.address)
+
+    assert [configs[name]["value"] for name in ("max.message.bytes", "retention.bytes")] == [str(2**20), "-1"]
+    assert "only 1 broker" in refused.stderr
 
 
 def test_a_reviewer_with_only_its_acls_releases(secured, stream, start_worker, tmp_path):

@@ -19,7 +19,7 @@ from chartsieve.settings import Settings
 from chartsieve.streams.access import committed_offsets
 from chartsieve.streams.clients import admin_client, consumer_client, producer_client
 from chartsieve.streams.feed import partitions_of, read_topic
-from chartsieve.streams.topics import Topics, create_topics
+from chartsieve.streams.topics import Topics, create_topics, missing_topics
 from tests.support.worker import wait_until
 
 needs_java = pytest.mark.skipif(
@@ -80,6 +80,15 @@ class Stream:
                 return all(found[name]["value"] == value for name, value in values.items())
 
             wait_until(applied, "the topic's new settings")
+
+    def recreate(self, topic, partitions=2):
+        self.delete(topic)
+        create_topics(self.settings, partitions)
+
+    def delete(self, topic):
+        with admin_client(self.settings) as admin:
+            admin.delete_topics([topic])
+        wait_until(lambda: missing_topics(self.settings, [topic]), "the topic to go")
 
     def truncate(self, topic):
         """Deletes all that the topic holds, as its retention would."""

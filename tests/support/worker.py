@@ -10,6 +10,7 @@ import urllib.request
 
 from chartsieve.devkit.broker import free_port
 
+DEFAULT_POLICY = {"POLICY": "guarded", "LABELER": "cascade", "ENFORCE": True}
 COMMAND = [sys.executable, "-m", "chartsieve"]
 
 

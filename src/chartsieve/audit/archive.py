@@ -1,5 +1,6 @@
 """The archive's SQLite file."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -58,7 +59,7 @@ def open_archive(settings: Settings, *, writable: bool = False) -> Iterator[Arch
             raise Tampered(f"{file} is missing, though its signed heads are in {heads}")
         raise NoArchive(f"there is no archive in {settings.data_dir}: run `chartsieve audit archive`")
     try:
-        with closing(sqlite3.connect(file, timeout=60, check_same_thread=False)) as db:
+        with closing(sqlite3.connect(_address(file), timeout=60, check_same_thread=False, uri=True)) as db:
             db.text_factory = lambda text: text.decode(errors="replace")
             db.execute("PRAGMA trusted_schema = OFF")
             # The heads must never be ahead of the file, even after a power cut.
@@ -75,6 +76,15 @@ def open_archive(settings: Settings, *, writable: bool = False) -> Iterator[Arch
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             raise Tampered(f"{file} is damaged: {error}") from None
         raise ChartsieveError(f"cannot use {file}: {error}") from None
+
+
+def _address(file: Path) -> str:
+    """SQLite makes files beside an archive even to read it, unless it is told that nothing can change it."""
+    if os.access(file.parent, os.W_OK) and os.access(file, os.W_OK):
+        return file.resolve().as_uri()
+    journal = file.with_name(f"{file.name}-wal")
+    has_journal = journal.exists() and journal.stat().st_size > 0
+    return f"{file.resolve().as_uri()}?{'mode=ro' if has_journal else 'immutable=1'}"
 
 
 def create_archive(file: Path) -> None:

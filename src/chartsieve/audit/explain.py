@@ -28,6 +28,7 @@ _OUTCOMES = {
     "viewed": "Its text was viewed by {person}",
     "marked": "Its spans were marked by {person}, and nothing was published by that",
     "dropped": "Its held original was deleted by {person}, since it was settled",
+    "lost": "Inputs were gone from Kafka before they were checked",
     "erased": "Erased by {person}",
     "pruned": "The archive was pruned by {person}",
 }

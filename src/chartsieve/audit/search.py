@@ -14,12 +14,12 @@ from chartsieve.domain.patients import PatientId
 from chartsieve.domain.records import Outcome
 from chartsieve.domain.spans import Action, Verdict
 from chartsieve.events.encoding import read_event
-from chartsieve.events.schema import SETTLING, Event, ReviewOutcome
+from chartsieve.events.schema import LOST, SETTLING, Event, ReviewOutcome
 from chartsieve.fhir.directory import named_resource, server_of
 from chartsieve.pipeline.resolution import Status
 from chartsieve.text.authorities import authority_named
 
-OUTCOMES = [outcome.value for kind in (Outcome, Status, ReviewOutcome) for outcome in kind]
+OUTCOMES = [outcome.value for kind in (Outcome, Status, ReviewOutcome) for outcome in kind] + [LOST]
 CHOICES: dict[str, Sequence[str]] = {"outcome": OUTCOMES, "verdict": list(Verdict), "mode": list(Mode)}
 BY_TERM = "terms CROSS JOIN events USING (number)"
 _SHORTEST_ID = 6

@@ -15,7 +15,7 @@ _FORMAT_VERSION = 1
 @dataclass
 class Start:
     heads: Heads = field(default_factory=Heads)  # They are as they stood after the last pruned event.
-    # Each "topic/partition" maps to the offset below which inputs' events may have been pruned.
+    # Each "topic/topic id/partition" maps to the offset below which inputs' events may have been pruned.
     inputs: dict[str, int] = field(default_factory=dict)
 
     def to_json(self) -> str:

@@ -12,6 +12,8 @@ from chartsieve.audit.heads import Heads, Tampered, read_heads
 from chartsieve.audit.rows import RECHECKED, Row, Standing
 from chartsieve.audit.starts import start_of
 from chartsieve.events.encoding import read_event
+from chartsieve.events.losses import loss_in
+from chartsieve.events.schema import LOST
 from chartsieve.keys import signer
 from chartsieve.settings import Settings
 
@@ -79,7 +81,9 @@ def _check_chains(
         found.redelivered += row.standing == Standing.REDELIVERED
         if any(other.events == heads.events and other != heads for other in signed):
             raise Tampered(f"the events up to {row.number} are not those that the heads were signed for")
-        if row.standing == Standing.UNSIGNED and not signed_after_all(archive, row):
+        if row.outcome == LOST and row.standing == Standing.FIRST:
+            (found.remarks if row.number in excused else found.problems).append(_loss_in_words(archive, row))
+        if row.standing == Standing.UNSIGNED and not _signed_after_all(archive, row):
             unsigned += row.number not in excused
             if unsigned <= _MOST_LISTED:
                 listed = found.remarks if row.number in excused else found.problems
@@ -93,7 +97,17 @@ def _check_chains(
         raise Tampered(f"the tail was cut: events {heads.events + 1} to {promised} are missing")
 
 
-def signed_after_all(archive: Archive, row: Row) -> bool:
+def _loss_in_words(archive: Archive, row: Row) -> str:
+    event = read_event(row.event, archive.keyring)
+    assert event
+    loss = loss_in(event)
+    return (
+        f"event {row.number} records that offsets {loss.offsets[0]} to {loss.offsets[-1]} of "
+        f"{loss.topic}/{loss.partition} were never checked: {loss.cause}"
+    )
+
+
+def _signed_after_all(archive: Archive, row: Row) -> bool:
     """The archiver may not have had the key that we have now."""
     event = read_event(row.event, archive.keyring)
     return event is not None and event.authentic

@@ -76,7 +76,7 @@ def verify(
     ] = None,
     excuse: Annotated[
         list[int] | None,
-        Option(help="The number of an unsigned event that you have looked into. Repeatable."),
+        Option(help="The number of an unsigned event, or of a loss, that you have looked into. Repeatable."),
     ] = None,
     brokers: Annotated[
         str | None, Option(help="Reconcile with these, and fail if they do not answer.")
@@ -116,6 +116,10 @@ def _reconcile(settings: Settings, found: Verification, required: bool) -> None:
         found.remarks.append(
             f"no event for {counted(inputs.expired, 'input offset')} that Kafka has since dropped"
         )
+    found.remarks += (
+        f"{name} was deleted and made again, and Kafka cannot say whether the old one was read to its end"
+        for name in inputs.remade
+    )
     if inputs.unarchived:
         found.remarks.append(f"{counted(inputs.unarchived, 'event')} not yet archived")
 

@@ -43,6 +43,8 @@ class ReviewOutcome(StrEnum):
     PRUNED = "pruned"  # The archive's oldest events were deleted.
 
 
+LOST = "lost"  # The outcome of inputs that Kafka dropped before a worker had read them.
+TOPIC_ID = "topic-id"  # This detail of a place changes when a topic is deleted and made again.
 SETTLING = (ReviewOutcome.RELEASED, ReviewOutcome.WITHDRAWN, ReviewOutcome.ACCEPTED)
 
 

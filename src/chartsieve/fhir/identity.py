@@ -12,7 +12,7 @@ from chartsieve.fhir.directory import (
     without_version,
 )
 from chartsieve.fhir.subjects import Subjects, subjects_of
-from chartsieve.fhir.types import Json, child, objects, string
+from chartsieve.fhir.types import Json, child, is_known_resource, objects, string
 from chartsieve.text.inert import is_identifier, is_inert
 
 _SYSTEM = re.compile(r"[\w.:/-]{0,200}", re.ASCII)
@@ -26,12 +26,12 @@ def identity_of(directory: Directory) -> Identity:
     root, subjects = directory.root, Subjects(directory)
     patients = {resource: subjects.patient_of(resource) for resource in directory.at.values()}
     written = [
-        RecordVersion(resource.relative, resource.version)
+        RecordVersion(f"{_type_of(resource)}/{resource.data['id']}", resource.version)
         for resource, patient in patients.items()
         if resource is not root and _is_record(resource, has_subject=patient is not None)
     ]
     documents = [resource for resource in patients if resource.type in _REPLACEABLE]
-    name = root.type if is_type_name(root.type) else "Resource"
+    name = _type_of(root)
     return Identity(
         resource=f"{name}/{root.data['id']}" if is_identifier(root.data.get("id")) else name,
         version=root.version,
@@ -41,6 +41,11 @@ def identity_of(directory: Directory) -> Identity:
         document_ids=tuple(dict.fromkeys(name for each in documents for name in _document_ids(each))),
         replaces=tuple(dict.fromkeys(name for each in documents for name in _replaced(each, directory))),
     )
+
+
+def _type_of(resource: Resource) -> str:
+    """An invented type is the sender's own words, and no event may hold those."""
+    return resource.type if is_known_resource(resource.type) else "Resource"
 
 
 def _document_ids(document: Resource) -> list[str]:

@@ -11,23 +11,33 @@ from chartsieve.models.protocol import Vectors
 from chartsieve.models.wordpieces import WordPieces
 
 _LONGEST = 256  # tokens
+_GPU = "CUDAExecutionProvider"
 
 
 class Embedder:
-    def __init__(self, base: str) -> None:
-        tokenizer, weights = _file(base, "tokenizer.json"), _file(base, "onnx/model.onnx")
+    def __init__(self, base: str, *, quantize: bool = False) -> None:
+        """It runs on a GPU if onnxruntime has one, and then with the full weights, which are faster there."""
+        on_gpu = _GPU in onnxruntime.get_available_providers()
+        small = _quantized(base) if quantize and not on_gpu else None
+        self.is_quantized = small is not None
+        tokenizer, weights = _file(base, "tokenizer.json"), small or _file(base, "onnx/model.onnx")
+        providers = [_GPU] * on_gpu + ["CPUExecutionProvider"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         onnxruntime.disable_telemetry_events()
         try:
             self._pieces = WordPieces(tokenizer)
-            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(weights, options, providers=providers)
         except Exception as error:  # neither library has a base class of its own
             raise ChartsieveError(f"cannot load the encoder {base} ({type(error).__name__})") from None
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def tokens(self, text: str) -> Vectors | None:
-        """A vector for each token. None if a word would go unread."""
+        """A vector for each token. None if a word would go unread.
+
+        Texts are never batched: int8 scales are shared by a batch, so one patient's words would sway
+        another's.
+        """
         if len(text) > 40 * _LONGEST:
             return None
         pieces = self._pieces.ids(text.encode(errors="replace").decode())
@@ -37,6 +47,14 @@ class Embedder:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vectors: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         return vectors
+
+
+def _quantized(base: str) -> str | None:
+    """Not every base model is published with int8 weights."""
+    try:
+        return _file(base, "onnx/model_quantized.onnx")
+    except ChartsieveError:
+        return None
 
 
 def _file(base: str, name: str) -> str:

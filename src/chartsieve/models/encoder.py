@@ -2,71 +2,104 @@
 
 import asyncio
 import hashlib
+import os
+import sys
+import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
 from chartsieve.domain.spans import Label
 from chartsieve.models.protocol import Vectors
+from chartsieve.models.slots import Slots, all_or_none
 
 if TYPE_CHECKING:
     from chartsieve.models.embedding import Embedder
     from chartsieve.models.head import Head
 
 SHIPPED_HEAD = Path(__file__).with_name("head.npz")
-_A_TURN = 64  # sentences, so that a long note does not keep the thread from a short one
+_A_TURN = 4  # A thread reads this many sentences before an urgent job can take it.
 _REMEMBERED = 8192  # sentences
 
 
-class Encoder:
-    def __init__(self, base: str, head: Path | None = None) -> None:
-        self._base, self._head_file = base, head or SHIPPED_HEAD
-        self._thread = ThreadPoolExecutor(1, "encoder")
-        self._recent: LRUCache[bytes, tuple[Mapping[Label, float], Vectors]] = LRUCache(_REMEMBERED)
+class _Reading(NamedTuple):
+    odds: Mapping[Label, float]
+    meaning: Vectors
 
-    @cached_property
+
+class Encoder:
+    def __init__(self, base: str, head: Path | None = None, *, quantize: bool = True) -> None:
+        self._base, self._head_file, self._quantize = base, head or SHIPPED_HEAD, quantize
+        self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._threads = ThreadPoolExecutor(self._cores, "encoder")
+        # Each thread has its next turn waiting, and so does not idle while the event loop is busy.
+        self._turns = Slots(2 * self._cores)
+        self._loading = threading.Lock()
+        self._is_loaded = False
+        self._recent: LRUCache[bytes, _Reading] = LRUCache(_REMEMBERED)
+
+    @property
     def name(self) -> str:
-        return f"{Path(self._base).name}+{hashlib.sha256(self._head_file.read_bytes()).hexdigest()[:12]}"
+        is_quantized = self._is_loaded and self._parts[0].is_quantized
+        return f"{Path(self._base).name}{'-int8' * is_quantized}+{self._head_digest}"
 
     async def load(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, lambda: self._parts)
+        def load_once() -> None:
+            with self._loading:
+                self._is_loaded = bool(self._parts)
+
+        if not self._is_loaded:
+            await asyncio.to_thread(load_once)
 
     async def odds(self, texts: Sequence[str]) -> list[Mapping[Label, float]]:
-        return [odds for odds, _ in await self._read(texts)]
+        return [reading.odds for reading in await self._read(texts)]
 
     async def meanings(self, texts: Sequence[str]) -> Vectors:
-        return np.array([meaning for _, meaning in await self._read(texts)], np.float32)
+        return np.array([reading.meaning for reading in await self._read(texts)], np.float32)
 
-    async def _read(self, texts: Sequence[str]) -> list[tuple[Mapping[Label, float], Vectors]]:
-        found: list[tuple[Mapping[Label, float], Vectors]] = []
-        for at in range(0, len(texts), _A_TURN):
-            found += await asyncio.get_running_loop().run_in_executor(
-                self._thread, list, map(self._read_one, texts[at : at + _A_TURN])
-            )
-        return found
+    async def _read(self, texts: Sequence[str]) -> list[_Reading]:
+        """Each follow-up brings its record again, so recent readings are kept, without their text."""
+        keys = {text: hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts}
+        found = {text: self._recent[key] for text, key in keys.items() if key in self._recent}
+        unread = [text for text in keys if text not in found]
+        turns = (unread[at : at + _A_TURN] for at in range(0, len(unread), _A_TURN))
 
-    def _read_one(self, text: str) -> tuple[Mapping[Label, float], Vectors]:
-        """Each follow-up brings its record again, so recent answers are kept, without their text."""
-        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-        if key not in self._recent:
-            embedder, head = self._parts
-            if (vectors := embedder.tokens(text)) is None:
-                self._recent[key] = UNSURE, np.zeros_like(head.probe)
-            else:
-                self._recent[key] = head.odds(vectors), vectors.mean(0) / np.linalg.norm(vectors.mean(0))
-        return self._recent[key]
+        async def take_turns() -> None:
+            for turn in turns:
+                async with self._turns.take(1):
+                    readings = await asyncio.wrap_future(
+                        self._threads.submit(list, map(self._read_one, turn))
+                    )
+                for text, reading in zip(turn, readings, strict=True):
+                    found[text] = self._recent[keys[text]] = reading
+
+        if unread:
+            await self.load()
+            await all_or_none(take_turns() for _ in range(min(2 * self._cores, len(unread))))
+        return [found[text] for text in texts]
+
+    def _read_one(self, text: str) -> _Reading:
+        embedder, head = self._parts
+        if (vectors := embedder.tokens(text)) is None:
+            return _Reading(UNSURE, np.zeros_like(head.probe))
+        mean = vectors.mean(0)
+        return _Reading(head.odds(vectors), mean / np.linalg.norm(mean))
+
+    @cached_property
+    def _head_digest(self) -> str:
+        return hashlib.sha256(self._head_file.read_bytes()).hexdigest()[:12]
 
     @cached_property
     def _parts(self) -> tuple["Embedder", "Head"]:
         from chartsieve.models.embedding import Embedder
         from chartsieve.models.head import Head
 
-        embedder, head = Embedder(self._base), Head.read(self._head_file)
+        embedder, head = Embedder(self._base, quantize=self._quantize), Head.read(self._head_file)
         head.require_base(embedder)
         return embedder, head
 

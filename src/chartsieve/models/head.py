@@ -43,14 +43,13 @@ class Head:
 
     def require_base(self, embedder: Embedder) -> None:
         found = probe(embedder)
-        if found.shape != self.probe.shape or not np.allclose(found, self.probe, atol=0.02):
+        tolerance = 0.15 if embedder.is_quantized else 0.02
+        if found.shape != self.probe.shape or not np.allclose(found, self.probe, atol=tolerance):
             raise ChartsieveError("the encoder's head was trained on another base model than ENCODER names")
 
     def odds(self, vectors: Vectors) -> dict[Label, float]:
-        # Not `@`: BLAS would wake its threads for so small a product, and they spin on the other cores.
-        features = np.maximum(
-            np.einsum("tv,vf->tf", vectors, self.window, optimize=False) + self.window_bias, 0
-        )
+        # A token at a time, since for a larger product BLAS wakes threads that spin on the other cores.
+        features = np.maximum((vectors[:, None] @ self.window)[:, 0] + self.window_bias, 0)
         logits = np.concatenate([features.max(0), features.mean(0)]) @ self.output + self.output_bias
         shares = np.exp(logits - logits.max())
         return dict(zip(Label, (shares / shares.sum()).tolist(), strict=True))

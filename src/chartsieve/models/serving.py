@@ -71,7 +71,11 @@ async def open_models(settings: Settings, cached: type[CachedModel] = CachedMode
                 )
                 local.append(backend)
             opened[name, urls] = cached(backend, store, settings.secret) if store else backend
-        encoder = None if settings.labeler == "model" else Encoder(settings.encoder, settings.encoder_head)
+        encoder = (
+            None
+            if settings.labeler == "model"
+            else Encoder(settings.encoder, settings.encoder_head, quantize=settings.quantize)
+        )
         models = Models(**{role: opened[choice] for role, choice in choices.items()}, encoder=encoder)
         yield Serving(models, pools, local)
 

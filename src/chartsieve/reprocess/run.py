@@ -150,7 +150,7 @@ class _Run:
         if scan.outcome is Outcome.REJECTED:
             return Result.UNUSABLE
         recheck = Recheck(revises=subject.id, first=input.first, arrived=input.arrived)
-        origin = Origin(place=record.origin.place, key=record.key, recheck=recheck)
+        origin = Origin(place=subject.place, key=record.key, recheck=recheck)
         messages = await NoteOutputs(self.topics, self.limits, channel, record, origin).for_scan(scan)
         if not subject.went_out:
             return _Revision(input, Result.PUBLISHED, messages)

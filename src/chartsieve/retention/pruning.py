@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from chartsieve.audit.explain import counted, when
 from chartsieve.audit.heads import Tampered, read_heads
-from chartsieve.audit.rows import Standing, milliseconds
+from chartsieve.audit.rows import milliseconds
 from chartsieve.audit.starts import DETAIL, start_of
 from chartsieve.audit.writer import open_writer
 from chartsieve.events.encoding import read_event
-from chartsieve.events.schema import ReviewOutcome
+from chartsieve.events.schema import TOPIC_ID, ReviewOutcome
 from chartsieve.retention.recording import Operator
 
 
@@ -35,8 +35,8 @@ def prune(operator: Operator, before: datetime, held: Container[str], *, dry_run
                 stopped_at = event.id
                 break
             heads.advance(row)
-            if row.source_offset is not None and row.standing != Standing.UNSIGNED:
-                partition = f"{row.source}/{row.source_partition}"
+            if event and event.authentic and row.source_offset is not None:
+                partition = f"{row.source}/{event.place.get(TOPIC_ID, '')}/{row.source_partition}"
                 start.inputs[partition] = max(start.inputs.get(partition, 0), row.source_offset + 1)
         count = heads.events - pruned_earlier
         if count and not dry_run:

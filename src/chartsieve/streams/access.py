@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar, cast
 
-from kafka import TopicPartition, errors
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import admin_client, consumer_client
@@ -31,7 +31,7 @@ def missing_permissions(settings: Settings) -> list[str]:
     """Those of a worker's ACLs that this user lacks."""
     topics = Topics(settings)
     needs = {name: {"READ"} for name in topics.inputs}
-    needs |= {name: {"WRITE", "DESCRIBE_CONFIGS"} for name in topics.outputs}
+    needs |= {name: {"WRITE"} for name in topics.outputs}
     # The worker reads these two to check a review.
     for name in (topics.audit, topics.held):
         needs[name].add("READ")
@@ -63,8 +63,12 @@ def topic_identity(settings: Settings, name: str, timeout: float = 10) -> str:
 
 def committed_offsets(settings: Settings, groups: Sequence[str]) -> dict[TopicPartition, int]:
     with admin_client(settings) as admin:
-        found = [_with_coordinator(partial(admin.list_group_offsets, group))[group] for group in groups]
-    return {at: commit.offset for commits in found for at, commit in commits.items() if commit.offset >= 0}
+        return {at: commit.offset for group in groups for at, commit in group_commits(admin, group).items()}
+
+
+def group_commits(admin: KafkaAdminClient, group: str) -> dict[TopicPartition, OffsetAndMetadata]:
+    commits = _with_coordinator(partial(admin.list_group_offsets, group))[group]
+    return {at: commit for at, commit in commits.items() if commit.offset >= 0}
 
 
 def backlog(settings: Settings) -> int:

@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import kafka
@@ -10,6 +11,7 @@ from kafka import errors
 
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.settings import Settings
+from chartsieve.streams.bearer_tokens import AsyncTokens, BlockingTokens, NoToken
 
 LARGEST_MESSAGE = 16 * 2**20
 
@@ -19,7 +21,7 @@ class BrokerError(ChartsieveError):
 
 
 def connection(settings: Settings) -> dict[str, Any]:
-    """Arguments that aiokafka and kafka-python both accept."""
+    """Arguments for aiokafka. All but the token provider suit kafka-python too."""
     options: dict[str, Any] = {
         "bootstrap_servers": list(settings.brokers),
         "client_id": "chartsieve",
@@ -27,8 +29,17 @@ def connection(settings: Settings) -> dict[str, Any]:
     }
     if "SSL" in settings.security_protocol:
         options["ssl_context"] = _tls(settings)
-    if settings.sasl_password and "SASL" in settings.security_protocol:
-        options["sasl_mechanism"] = settings.sasl_mechanism
+    if "SASL" not in settings.security_protocol:
+        return options
+    options["sasl_mechanism"] = settings.sasl_mechanism
+    if settings.sasl_mechanism == "OAUTHBEARER":
+        options["sasl_oauth_token_provider"] = AsyncTokens(settings)
+    elif settings.sasl_mechanism == "GSSAPI":
+        if find_spec("gssapi") is None:
+            raise ChartsieveError("GSSAPI needs the gssapi package: pip install 'chartsieve[kerberos]'")
+        options["sasl_kerberos_service_name"] = settings.sasl_kerberos_service
+        options["sasl_kerberos_domain_name"] = settings.sasl_kerberos_domain
+    elif settings.sasl_password:
         options["sasl_plain_username"] = settings.sasl_username
         options["sasl_plain_password"] = settings.sasl_password.get_secret_value()
     return options
@@ -67,7 +78,10 @@ def consumer_client(settings: Settings) -> Iterator[kafka.KafkaConsumer]:
 
 
 def _blocking(settings: Settings, timeout: float = 10) -> dict[str, Any]:
-    return connection(settings) | {"bootstrap_timeout_ms": int(timeout * 1000)}
+    options = connection(settings) | {"bootstrap_timeout_ms": int(timeout * 1000)}
+    if "sasl_oauth_token_provider" in options:
+        options["sasl_oauth_token_provider"] = BlockingTokens(settings)
+    return options
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:
@@ -89,6 +103,8 @@ def _explained(settings: Settings) -> Iterator[None]:
         yield
     except errors.KafkaError as error:
         raise BrokerError(explain(error, settings)) from None
+    except NoToken as error:
+        raise BrokerError(str(error)) from None
 
 
 def explain(error: Exception, settings: Settings) -> str:
@@ -97,7 +113,7 @@ def explain(error: Exception, settings: Settings) -> str:
     if "Authorization" in name:
         return f"Kafka refused access ({name}): grant the ACLs listed in docs/operations.md"
     if "Authentication" in name or "Sasl" in name:
-        return f"Kafka refused the login ({name}): check SASL_MECHANISM, SASL_USERNAME and SASL_PASSWORD"
+        return f"Kafka refused the login ({name}): check SASL_MECHANISM and the other SASL settings"
     if "Connection" in name or "Timeout" in name or "NoBrokers" in name:
         return (
             f"cannot reach Kafka at {brokers} over {settings.security_protocol} ({name}): check "

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chartsieve.domain.statements import Arrival
-from chartsieve.events.schema import Details, Origin
+from chartsieve.events.schema import TOPIC_ID, Details, Origin
 
+Partition = tuple[str, int]
 Headers = Sequence[tuple[str, bytes | None]]
 
 OUR_HEADERS = "chartsieve-"
@@ -24,18 +25,17 @@ class Incoming:
     value: bytes | None = field(repr=False)
     headers: Headers = field(repr=False)
     fetched_at: float = field(default_factory=time.monotonic)
+    topic_id: str = ""  # Only a worker knows it, and only if the broker gives topics an id.
 
     @property
     def id(self) -> str:
         """The same on redelivery. The timestamp tells apart a topic that was deleted and made again."""
-        return str(
-            uuid.uuid5(_ID_NAMESPACE, f"{self.topic}/{self.partition}/{self.offset}/{self.timestamp_ms}")
-        )
+        return message_id(f"{self.topic}/{self.partition}/{self.offset}/{self.timestamp_ms}")
 
     @property
     def origin(self) -> Origin:
         place: Details = {"topic": self.topic, "partition": self.partition, "offset": self.offset}
-        return Origin(self.id, place, self.key)
+        return Origin(self.id, {**place, TOPIC_ID: self.topic_id} if self.topic_id else place, self.key)
 
     @property
     def arrival(self) -> Arrival:
@@ -46,6 +46,10 @@ class Incoming:
     @property
     def size(self) -> int:
         return wire_size(self.key, self.value, self.headers)
+
+
+def message_id(name: str) -> str:
+    return str(uuid.uuid5(_ID_NAMESPACE, name))
 
 
 def foreign(headers: Headers | None) -> Headers:

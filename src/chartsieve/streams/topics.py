@@ -1,13 +1,30 @@
 """The topics' names, their creation, and the limits that the broker puts on them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from chartsieve.domain.errors import ChartsieveError
+from chartsieve.logs import get_logger
 from chartsieve.settings import Settings, Source
 from chartsieve.streams.clients import LARGEST_MESSAGE, BrokerError, admin_client
+
+log = get_logger(__name__)
+
+_SIZE = "max.message.bytes"
+_USUAL_LIMIT = 1_000_000  # Kafka's default and Event Hubs' limit are both a little more.
+# A broker-wide size limit or compaction would otherwise delete what no time limit does.
+_NEVER_EXPIRES = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+_CANNOT_DESCRIBE = (
+    errors.TopicAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.IncompatibleBrokerVersion,
+    errors.UnsupportedVersionError,
+    errors.InvalidRequestError,
+)
 
 
 class Topics:
@@ -61,9 +78,10 @@ def create_topics(settings: Settings, partitions: int = 6, replication: int | No
     with admin_client(settings) as admin:
         replication = replication or min(3, len(admin.describe_cluster()["brokers"]))
         existing = set(admin.list_topics())
-        config = {"max.message.bytes": str(LARGEST_MESSAGE), "min.insync.replicas": str(min(2, replication))}
+        size = settings.max_message_bytes or LARGEST_MESSAGE
+        config = {_SIZE: str(size), "min.insync.replicas": str(min(2, replication))}
         # Until they are archived or reviewed, these hold the only copy of what happened.
-        lasting = {name: {"retention.ms": "-1"} for name in (topics.audit, topics.held, topics.reviews)}
+        lasting = dict.fromkeys((topics.audit, topics.held, topics.reviews), _NEVER_EXPIRES)
         shape = {"num_partitions": partitions, "replication_factor": replication}
         new = {
             name: shape | {"configs": config | lasting.get(name, {})}
@@ -71,8 +89,20 @@ def create_topics(settings: Settings, partitions: int = 6, replication: int | No
             if name not in existing
         }
         if new:
-            admin.create_topics(new, wait_for_metadata=True)
+            for answer in admin.create_topics(new, raise_errors=False)["topics"]:
+                _require_created(answer)
+            admin.wait_for_topics(list(new))
     return list(new)
+
+
+def _require_created(answer: dict[str, Any]) -> None:
+    error = errors.for_code(answer["error_code"])
+    if "Authorization" in error.__name__:
+        raise error
+    if answer["error_code"]:
+        explanation = answer.get("error_message") or "it gave no reason"
+        hint = ". MAX_MESSAGE_BYTES sets that size" if _SIZE in explanation else ""
+        raise BrokerError(f"Kafka refused to create {answer['name']} ({error.__name__}): {explanation}{hint}")
 
 
 def delete_topics(settings: Settings) -> None:
@@ -80,22 +110,27 @@ def delete_topics(settings: Settings) -> None:
         admin.delete_topics(Topics(settings).all)
 
 
-def require_topics(settings: Settings, names: Sequence[str], timeout: float = 10) -> None:
+def missing_topics(settings: Settings, names: Sequence[str], timeout: float = 10) -> list[str]:
     with admin_client(settings, timeout) as admin:
         existing = set(admin.list_topics())
-    if missing := [name for name in names if name not in existing]:
+    return [name for name in names if name not in existing]
+
+
+def require_topics(settings: Settings, names: Sequence[str], timeout: float = 10) -> None:
+    if missing := missing_topics(settings, names, timeout):
         raise BrokerError(
             f"topics missing, or hidden by an ACL: {', '.join(missing)}. Run `chartsieve topics create`"
         )
 
 
 def size_limits(settings: Settings, names: Sequence[str]) -> dict[str, int]:
-    """Each topic's largest message, in bytes."""
-    resources = [
-        ConfigResource(ConfigResourceType.TOPIC, name, {"max.message.bytes": None}) for name in names
-    ]
-    with admin_client(settings) as admin:
+    """Each topic's largest message, in bytes. Some managed services and some ACLs do not let us ask."""
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name, {_SIZE: None}) for name in names]
+    described = {}
+    with admin_client(settings) as admin, suppress(*_CANNOT_DESCRIBE):
         described = admin.describe_configs(resources, config_filter="all").get("topic", {})
-        if any("max.message.bytes" not in described.get(name, {}) for name in names):
-            raise errors.TopicAuthorizationFailedError
-    return {name: int(described[name]["max.message.bytes"]["value"]) for name in names}
+    limits = {name: int(configs[_SIZE]["value"]) for name, configs in described.items() if _SIZE in configs}
+    assumed = settings.max_message_bytes or _USUAL_LIMIT
+    if len(limits) < len(names) and not settings.max_message_bytes:
+        log.warning("the topics' size limit cannot be read: set MAX_MESSAGE_BYTES", assumed=assumed)
+    return {name: limits.get(name, assumed) for name in names}

@@ -87,7 +87,7 @@ async def run_plan(
             await all_or_none(work() for _ in range(plan.parallel))
             done.set()
 
-        await all_or_none([work_through(), watch(serving, plan.endpoints(settings), done)])
+        await all_or_none([work_through(), watch(engine, plan.endpoints(settings), log.trials, done)])
     figures = await asyncio.to_thread(summarise, run, list(log.trials.values()))
     write_summary(out, figures)
     return run, figures

@@ -59,8 +59,8 @@ class Replica:
         began = time.monotonic()
         for tries_left in reversed(range(_TRIES)):
             try:
-                if not self.healthy:  # it may have come back as another program or model
-                    await self.server.find_model(model)
+                await self.server.find_model(model)
+                if not self.healthy:  # It may have come back as another program.
                     await self.server.discover()
                 await self.server.probe()
                 admit(self.server)

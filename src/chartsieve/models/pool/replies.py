@@ -166,6 +166,7 @@ class _Usage(BaseModel):
 class Completion(BaseModel):
     choices: list[Choice]
     usage: _Usage | None = None
+    model: str | None = None
 
     def spent(self) -> Usage:
         usage = self.usage or _Usage()

@@ -63,15 +63,28 @@ class Pool:
         await all_or_none(map(self._check, self.replicas))
 
     async def watch(self) -> None:
-        """Brings recovered servers back, and notices when an idle one dies."""
+        """Brings recovered servers back, and notices when an idle one dies or a busy one changes its
+        model.
+        """
 
         async def watch_one(replica: Replica) -> None:
             while True:
                 await asyncio.sleep(_RECHECK_DOWN)
-                if not replica.healthy or time.monotonic() - replica.answered_at > _RECHECK_IDLE:
+                if (
+                    not replica.healthy
+                    or time.monotonic() - replica.answered_at > _RECHECK_IDLE
+                    or not await self._serves_the_same(replica)
+                ):
                     await self._check(replica)
 
         await all_or_none(map(watch_one, self.replicas))
+
+    async def _serves_the_same(self, replica: Replica) -> bool:
+        try:
+            await replica.server.find_model(self._model)
+        except (Fault, NoVerdict):
+            return False
+        return True
 
     async def _call(self, prompts: int, attempt: Callable[[Server], Awaitable[T]]) -> T:
         strikes = 0

@@ -30,6 +30,7 @@ class Server:
         self._session = session
         self._thinking = thinking
         self._window: ContextWindow | None = None
+        self._answers_as: str | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -47,6 +48,8 @@ class Server:
         if len(matches) != 1:
             names = ", ".join(model.id[:100] for model in served[:5])
             raise Fault(f"it serves {names}; set CHARTSIEVE_MODEL to the name that is meant")
+        if self.model.root and matches[0].root != self.model.root:
+            raise Fault(f"it now serves other weights as {self.model.id}; calibrate, and restart chartsieve")
         self.model = matches[0].model_copy(update={"id": wanted or matches[0].id})
 
     async def discover(self) -> None:
@@ -107,6 +110,9 @@ class Server:
         else:
             reply = await self._request(f"{_CHAT}/batch", body | {"messages": conversations}, Completion)
         job.usage.add(reply.spent())
+        earlier, self._answers_as = self._answers_as, reply.model
+        if earlier and reply.model != earlier:  # The failure makes the pool ask what it serves now.
+            raise Fault("it answered as another model")
         reply.choices.sort(key=lambda choice: choice.index)
         if [choice.index for choice in reply.choices] != list(range(len(prompts))):
             raise Refused("it did not give one reply for each prompt")

@@ -15,9 +15,11 @@ from faust.types import TP
 from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError, explain
-from chartsieve.streams.intake import Incoming, foreign
+from chartsieve.streams.intake import Partition
+from chartsieve.streams.positions.bookmarks import Bookmark
 from chartsieve.streams.worker.driver import RECORDS_A_POLL, Consumer, Transport
-from chartsieve.streams.worker.lanes import Partition, Window
+from chartsieve.streams.worker.lanes import Window
+from chartsieve.streams.worker.reader import Reader
 
 log = get_logger(__name__)
 
@@ -39,13 +41,16 @@ class _App(faust.App):
 class Agent:
     """Each has a consumer group of its own, so that a backlog of notes cannot delay a decision."""
 
-    def __init__(self, group: str, topics: Sequence[str], window: Window, settings: Settings) -> None:
+    def __init__(
+        self, group: str, topics: Sequence[str], window: Window, reader: Reader, settings: Settings
+    ) -> None:
         self.group = group
         self.window = window
         self.joined = False
         self._joined_at = time.monotonic()
         self._settings = settings
-        self._committed: dict[Partition, int] = {}
+        self._reader = reader
+        self._committed: dict[Partition, Bookmark] = {}
         self._app = app = _App(
             group,
             broker=[f"kafka://{broker}" for broker in settings.brokers],
@@ -58,7 +63,7 @@ class Agent:
             stream_wait_empty=False,
             broker_session_timeout=settings.session_timeout,
         )
-        app.transport = Transport(app, settings, window)
+        app.transport = Transport(app, settings, window, reader)
         # With acks on, Faust commits past unfinished records. Its JSON codec rewrites numbers.
         source = app.topic(
             *topics, key_type=bytes, value_type=bytes, key_serializer="raw", value_serializer="raw",
@@ -68,7 +73,9 @@ class Agent:
         async def admit(stream: faust.StreamT[bytes]) -> None:
             try:
                 async for event in stream.events():
-                    window.admit(_incoming(event.message))
+                    at = (event.message.topic, event.message.partition)
+                    if at in window.lanes and (record := reader.take(at, event.message.offset)):
+                        window.admit(record)
             except Exception as error:  # Faust would restart the agent and skip the record.
                 await app.crash(error)
 
@@ -91,7 +98,7 @@ class Agent:
             while not (self._app.crashed or self.window.failure.done()):
                 if starting.done():
                     starting.result()
-                await self._commit(self.window.watermarks())
+                await self._commit(self._reader.watermarks(self.window.oldest()))
                 await asyncio.wait([self.window.failure], timeout=COMMIT_INTERVAL)
             if self.window.failure.done():
                 self.window.failure.result()  # This raises the error that ended a lane.
@@ -101,6 +108,7 @@ class Agent:
         finally:
             starting.cancel()
             await self._release()
+            self._reader.close()
             await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=2 * _FLUSH_DEADLINE)
 
     async def lag(self) -> dict[Partition, int]:
@@ -124,20 +132,17 @@ class Agent:
 
     async def _release(self) -> None:
         self.joined = False
-        await self._commit(await self.window.close(_FLUSH_DEADLINE))
+        watermarks = self._reader.watermarks(await self.window.close(_FLUSH_DEADLINE))
+        self._reader.give_up(watermarks)
+        await self._commit(watermarks)
         self._committed.clear()
 
-    async def _commit(self, watermarks: Mapping[Partition, int]) -> None:
-        if moved := {at: offset for at, offset in watermarks.items() if self._committed.get(at) != offset}:
-            commit = self._consumer._commit({TP(*at): offset for at, offset in moved.items()})
+    async def _commit(self, watermarks: Mapping[Partition, Bookmark]) -> None:
+        if moved := {at: mark for at, mark in watermarks.items() if self._committed.get(at) != mark}:
+            offsets: dict[TP, Any] = {
+                TP(*at): (mark.offset, mark.as_metadata()) for at, mark in moved.items()
+            }
+            commit = self._consumer._commit(offsets)
             with suppress(TimeoutError):
                 if await asyncio.wait_for(asyncio.shield(commit), _FLUSH_DEADLINE):
                     self._committed |= moved
-
-
-def _incoming(message: Any) -> Incoming:
-    timestamp_ms = round((message.timestamp or 0) * 1000)
-    headers = foreign(message.headers)  # Faust's event drops headers whose names repeat.
-    return Incoming(
-        message.topic, message.partition, message.offset, timestamp_ms, message.key, message.value, headers
-    )

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,9 @@ from faust.types import TP
 from chartsieve.logs import get_logger
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import connection
+from chartsieve.streams.intake import Incoming, Partition, foreign
 from chartsieve.streams.worker.lanes import Window
+from chartsieve.streams.worker.reader import Batches, Reader
 
 log = get_logger(__name__)
 
@@ -54,7 +56,7 @@ class _Thread(faust_driver.AIOKafkaConsumerThread):
             retry_backoff_ms=250,
         )
 
-    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+    async def _commit(self, offsets: Mapping[TP, Any]) -> bool:
         # Faust crashes on a failed commit. It only means that some records will be read again.
         consumer = self._ensure_consumer()
         ours = {TopicPartition(*at): offset for at, offset in offsets.items() if at in consumer.assignment()}
@@ -78,6 +80,23 @@ class _Thread(faust_driver.AIOKafkaConsumerThread):
             await consumer.seek_to_beginning(*never)
         return committed
 
+    async def positions(self) -> dict[Partition, int]:
+        async def known() -> dict[Partition, int]:
+            assignment = self._ensure_consumer()._subscription.subscription.assignment
+            states = {at: assignment.state_value(at) for at in (assignment.tps if assignment else ())}
+            return {at: state.position for at, state in states.items() if state.has_valid_position}
+
+        positions: dict[Partition, int] = await self.call_thread(known)
+        return positions
+
+    async def go_to(self, offsets: Mapping[Partition, int]) -> None:
+        async def seek() -> None:
+            consumer = self._ensure_consumer()
+            for at in offsets.keys() & consumer.assignment():
+                consumer.seek(TopicPartition(*at), offsets[at])
+
+        await self.call_thread(seek)
+
     async def stay_in_group(self) -> None:
         async def poll_nothing() -> None:
             with self._ensure_consumer()._subscription.fetch_context():
@@ -89,6 +108,7 @@ class _Thread(faust_driver.AIOKafkaConsumerThread):
 class Consumer(faust_driver.Consumer):
     _thread: _Thread
     polled_at = 0.0
+    _fetched: Mapping[TP, Any] = {}
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -103,14 +123,31 @@ class Consumer(faust_driver.Consumer):
         window = self.transport.window
         self.polled_at = time.monotonic()
         window.moved.clear()
-        active = active_partitions or set()
-        if wanted := active & window.with_room():
-            # While some lanes are shut out, come back soon to see whether they have room.
-            return await super()._getmany(wanted, timeout if wanted == active else 0.05)
-        await self._thread.stay_in_group()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(window.moved.wait(), timeout)
-        return {}
+        held = (active_partitions or set()) & window.lanes.keys()
+        wanted = held & window.with_room()
+        # While some lanes are shut out, come back soon to see whether they have room.
+        vouched = await self.transport.reader.read(self, held, wanted, timeout if wanted == held else 0.05)
+        for at in vouched:
+            # Faust drops what lies before the last offset that it saw, even in a topic that was made again.
+            self._read_offset.pop(TP(*at), None)
+        return {TP(*at): self._fetched[TP(*at)] for at in vouched}
+
+    async def fetch(self, partitions: Collection[Partition], timeout: float) -> Batches:
+        assert isinstance(self.transport, Transport)
+        if not partitions:
+            await self._thread.stay_in_group()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.transport.window.moved.wait(), max(timeout, 0.5))
+            return {}
+        self._fetched = await super()._getmany({TP(*at) for at in partitions}, timeout)
+        return {at: [*map(_incoming, records)] for at, records in self._fetched.items() if records}
+
+    async def positions(self) -> Mapping[Partition, int]:
+        return await self._thread.positions()
+
+    async def go_to(self, offsets: Mapping[Partition, int]) -> None:
+        if offsets:
+            await self._thread.go_to(offsets)
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust reports a paused partition as an error. Our metrics and liveness tell the two apart."""
@@ -119,7 +156,13 @@ class Consumer(faust_driver.Consumer):
 class Transport(faust_driver.Transport):
     Consumer = Consumer
 
-    def __init__(self, app: Any, settings: Settings, window: Window) -> None:
+    def __init__(self, app: Any, settings: Settings, window: Window, reader: Reader) -> None:
         super().__init__(app.conf.broker_consumer, app)
         self.settings = settings
         self.window = window
+        self.reader = reader
+
+
+def _incoming(got: Any) -> Incoming:
+    headers = foreign(got.headers)
+    return Incoming(got.topic, got.partition, got.offset, got.timestamp or 0, got.key, got.value, headers)

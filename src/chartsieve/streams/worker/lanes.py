@@ -7,10 +7,8 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from chartsieve.streams.intake import Incoming
+from chartsieve.streams.intake import Incoming, Partition
 from chartsieve.streams.outgoing import Outgoing
-
-Partition = tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +38,6 @@ class Lane:
     def __init__(self, sender: Sender, progressed: Callable[[], None], serial: bool) -> None:
         self.pending: deque[Pending] = deque()
         self.bytes = 0
-        self.next_offset = 0
-        self.watermark: int | None = None  # Everything before it is published, and may be committed.
         self.publishing_since: float | None = None
         self._sender = sender
         self._progressed = progressed
@@ -57,10 +53,6 @@ class Lane:
         return self.pending[0].record if self.pending else None
 
     def admit(self, record: Incoming, handle: Handler) -> None:
-        # Faust seeks back while it settles after a rebalance, and so gives some records again.
-        if record.offset < self.next_offset:
-            return
-        self.next_offset = record.offset + 1
         check = asyncio.create_task(self._in_turn(record, handle) if self._serial else handle(record))
         check.add_done_callback(lambda _: self._changed.set())
         self.pending.append(Pending(record, check))
@@ -110,7 +102,6 @@ class Lane:
         for delivery in wave:
             record, _ = self.pending.popleft()
             self.bytes -= record.size
-            self.watermark = record.offset + 1
             delivery.published()
         self._advanced.set()
         self._advanced.clear()
@@ -154,13 +145,14 @@ class Window:
             at for at, lane in self.lanes.items() if self._fits(len(lane.pending) * count, lane.bytes * count)
         }
 
-    def watermarks(self) -> dict[Partition, int]:
-        return _watermarks(self.lanes)
+    def oldest(self) -> dict[Partition, Incoming | None]:
+        """Everything before each of these is published, and may be committed."""
+        return {at: lane.oldest for at, lane in self.lanes.items()}
 
-    async def close(self, deadline: float) -> dict[Partition, int]:
+    async def close(self, deadline: float) -> dict[Partition, Incoming | None]:
         lanes, self.lanes = self.lanes, {}
         await asyncio.gather(*(lane.close(deadline) for lane in lanes.values()))
-        return _watermarks(lanes)
+        return {at: lane.oldest for at, lane in lanes.items()}
 
     def _fits(self, records: int, size: int) -> bool:
         return records < self._records and size < self._size
@@ -168,7 +160,3 @@ class Window:
     def _lane_ended(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self.failure.done():
             self.failure.set_exception(error)
-
-
-def _watermarks(lanes: dict[Partition, Lane]) -> dict[Partition, int]:
-    return {at: lane.watermark for at, lane in lanes.items() if lane.watermark is not None}

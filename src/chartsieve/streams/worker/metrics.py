@@ -29,6 +29,10 @@ class Metrics:
 
         self.outcomes = counter("outcomes", "Inputs by outcome", "topic", "outcome")
         self.spans = counter("spans", "Spans by what became of them", "topic", "label", "verdict", "action")
+        self.breaks = counter(
+            "input_breaks", "Times that an input's log was replaced or cut", "topic", "cause"
+        )
+        self.lost = counter("inputs_lost", "Offsets that Kafka dropped before they were read", "topic")
         self.calls = counter("model_calls", "Prompts sent to a model", "topic")
         self.tokens = counter("tokens", "Model tokens; cached ones are among the prompt's", "topic", "kind")
         self.latency = Histogram(
@@ -57,4 +61,12 @@ class Metrics:
         self.tokens.labels(topic, "completion").inc(usage.completion_tokens)
         self.latency.labels(topic).observe(time.monotonic() - record.fetched_at)
         report = log.info if reason else log.debug
-        report("published", id=record.id, **record.origin.place, outcome=outcome, reason=reason)
+        report(
+            "published",
+            id=record.id,
+            topic=topic,
+            partition=record.partition,
+            offset=record.offset,
+            outcome=outcome,
+            reason=reason,
+        )

@@ -16,7 +16,7 @@ from chartsieve.models.serving import Serving
 from chartsieve.settings import Settings
 from chartsieve.streams.clients import BrokerError
 from chartsieve.streams.holds import oldest_hold_time
-from chartsieve.streams.topics import Topics
+from chartsieve.streams.topics import Topics, missing_topics
 from chartsieve.streams.worker.agent import Agent
 from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.metrics import Metrics
@@ -46,6 +46,7 @@ class Monitor:
         self._chart = chart
         self._broker_answered = time.monotonic()
         self._oldest_hold: float | None = None
+        self._missing: list[str] = []
 
     def not_live(self) -> list[str]:
         """The problems that a restart might mend. A model outage is not one of them."""
@@ -56,6 +57,7 @@ class Monitor:
         problems = [f"{agent.group} is not in its group" for agent in self._agents if not agent.joined]
         if time.monotonic() - self._broker_answered > 3 * _LAG_INTERVAL:
             problems.append("Kafka does not answer")
+        problems += (f"{topic} is missing" for topic in self._missing)
         if self._chart.is_down:
             problems.append("the chart does not answer")
         return problems if self._serving.healthy else [*problems, "no model server is usable"]
@@ -63,6 +65,7 @@ class Monitor:
     async def run(self) -> None:
         async with self._serve(), asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep(self._measure_lag, _LAG_INTERVAL))
+            tasks.create_task(self._keep(self._look_for_topics, _LAG_INTERVAL))
             tasks.create_task(self._keep(self._measure_holds, _HOLDS_INTERVAL))
 
     async def _keep(self, measure: Callable[[], Awaitable[None]], interval: float) -> None:
@@ -80,6 +83,9 @@ class Monitor:
         for lag in lags:
             for partition, records in lag.items():
                 self._metrics.lag.labels(*partition).set(records)
+
+    async def _look_for_topics(self) -> None:
+        self._missing = await asyncio.to_thread(missing_topics, self._settings, self._topics.all)
 
     async def _measure_holds(self) -> None:
         self._oldest_hold = await asyncio.to_thread(oldest_hold_time, self._settings, self._topics)

@@ -9,15 +9,20 @@ from chartsieve.engine import Channel, Engine
 from chartsieve.events.schema import SETTLING, ReviewOutcome
 from chartsieve.models.slots import all_or_none
 from chartsieve.pipeline.resolution import Status
+from chartsieve.streams.audit_tail import require_known_key
+from chartsieve.streams.positions.breaks import Cause
+from chartsieve.streams.positions.inspector import Inspector
 from chartsieve.streams.publisher import open_publisher
 from chartsieve.streams.topics import Topics, require_topics, size_limits
 from chartsieve.streams.worker.agent import Agent
 from chartsieve.streams.worker.chart_watch import ChartWatch
 from chartsieve.streams.worker.decisions import DecisionsLane
 from chartsieve.streams.worker.lanes import Window
+from chartsieve.streams.worker.losses import BreakReporter
 from chartsieve.streams.worker.metrics import Metrics
 from chartsieve.streams.worker.monitor import Monitor
 from chartsieve.streams.worker.notes import NotesLane
+from chartsieve.streams.worker.reader import Reader
 from chartsieve.streams.worker.reviews import ReviewsLane
 from chartsieve.streams.worker.sources import Sources
 
@@ -33,6 +38,7 @@ async def run_worker(engine: Engine, channels: Sequence[Channel] = ()) -> None:
     # A bad DECIDER, or a key that cannot be kept, must stop the worker now and not at its first record.
     _ = engine.deciders, settings.keyring
     await asyncio.to_thread(require_topics, settings, [*topics.inputs, *topics.outputs])
+    await asyncio.to_thread(require_known_key, settings)
     limits = await asyncio.to_thread(size_limits, settings, topics.outputs)
     given = {channel.source.topic: channel for channel in channels}
     every_source = [*topics.sources, *topics.request_sources]
@@ -52,7 +58,11 @@ async def run_worker(engine: Engine, channels: Sequence[Channel] = ()) -> None:
             topics.decisions_group: Window(decisions.handle, publisher, records, _WINDOW_BYTES),
             topics.reviews_group: Window(reviews.handle, publisher, records, _WINDOW_BYTES, serial=True),
         }
-        agents = [Agent(group, topics.by_group[group], window, settings) for group, window in windows.items()]
+        report = BreakReporter(topics, publisher, settings.keyring.current, metrics).report
+        agents = [
+            Agent(group, topics.by_group[group], window, Reader(Inspector(settings, group), report), settings)
+            for group, window in windows.items()
+        ]
         monitor = Monitor(settings, agents, serving, metrics, chart)
         await all_or_none(
             [monitor.run(), chart.run(), sources.settle_soon(), *(agent.run() for agent in agents)]
@@ -70,4 +80,7 @@ def _metrics(topics: Topics) -> Metrics:
     for group, names in topics.by_group.items():
         for topic, outcome in product(names, outcomes[group]):
             metrics.outcomes.labels(topic, outcome)
+    for topic, cause in product(topics.inputs, Cause):
+        metrics.breaks.labels(topic, cause)
+        metrics.lost.labels(topic)
     return metrics
