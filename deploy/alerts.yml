@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: No note is being published. A worker's /readyz gives the cause.
 
+      - alert: ChartsieveInputBroken
+        expr: sum by (topic, cause) (increase(chartsieve_input_breaks_total[1h])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "Input on {{ $labels.topic }} may have been lost ({{ $labels.cause }}). Run chartsieve audit verify."
+
       - alert: ChartsieveWorkerDown
         expr: up{job="chartsieve"} == 0
         for: 5m

@@ -205,3 +205,23 @@ def test_an_archive_of_format_1_still_opens_whole(settings):
     with open_archive(settings) as archive:
         found = [(entry.event.outcome, entry.mark) for entry in search(archive, Query(patient="Patient/1"))]
     assert found == [("held", ""), ("sanitized", "")]
+
+
+def test_a_read_only_copy_verifies(settings, monkeypatch):
+    AuditTopic().add(event_for(note())).archive(settings)
+    before = sorted(settings.data_dir.iterdir())
+    settings.data_dir.chmod(0o500)
+    monkeypatch.setattr("os.access", lambda *_: False)  # The tests may run as root, whom no mode stops.
+
+    with open_archive(settings):
+        assert sorted(settings.data_dir.iterdir()) == before
+    assert (verify_archive(settings).problems, verify_archive(settings).events) == ([], 1)
+
+
+def test_an_invented_resource_type_stays_out_of_the_event():
+    invented = {"resourceType": "GiveColchicine", "id": "1", "subject": {"reference": "Patient/1"}}
+
+    for message in (invented, {"resourceType": "Bundle", "entry": [{"resource": invented}]}):
+        event = event_for(json.dumps(message).encode())
+
+        assert (b"Colchicine" in event, b"Resource/1" in event) == (False, True)

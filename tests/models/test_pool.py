@@ -175,3 +175,17 @@ async def test_a_private_ca_and_an_api_key_from_a_file(new_server, open_on, tmp_
     models = await open_on(server, model_ca_file=tmp_path / "ca.pem", model_api_key_file=tmp_path / "api-key")
     assert await ask(models.labeler, "a") == [SURE]
     assert server.requests[-1]["headers"]["Authorization"] == "Bearer sesame"
+
+
+@pytest.mark.parametrize("change", [{"name": "another"}, {"weights": "another"}])
+async def test_a_server_that_changes_its_model_is_not_used(new_server, open_on, change):
+    server = await new_server()
+    pool = (await open_on(server)).labeler
+    assert await ask(pool, "a") == [SURE]
+
+    vars(server).update(change)
+    if "weights" in change:
+        await pool.check_all()
+
+    with pytest.raises(ModelDown, match="serves"):
+        await ask(pool, "b")

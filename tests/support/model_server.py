@@ -45,6 +45,7 @@ class ModelServer:
         self.name, self.batches, self.scores, self.strict = name, batches, scores, strict
         self.fault = lambda prompts: None
         self.delay = lambda prompt: 0
+        self.weights = "keywords"
         self.requests = []
         self.keep_requests = True
         self.busy = self.peak = 0
@@ -87,7 +88,9 @@ class ModelServer:
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
 
     async def _models(self, _):
-        return web.json_response({"data": [{"id": self.name, "max_model_len": self.context}]})
+        return web.json_response(
+            {"data": [{"id": self.name, "root": self.weights, "max_model_len": self.context}]}
+        )
 
     async def _complete(self, request):
         body = await request.json()
@@ -116,7 +119,7 @@ class ModelServer:
             "prompt_tokens": sum(len(m["content"].split()) for messages in conversations for m in messages),
             "completion_tokens": len(prompts),
         }
-        return web.json_response({"choices": choices, "usage": usage})
+        return web.json_response({"choices": choices, "usage": usage, "model": self.name})
 
     async def _occupy(self, prompt):
         async with self._slots:

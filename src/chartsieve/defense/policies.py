@@ -1,9 +1,10 @@
 """The policies: which steps run, and how a verdict becomes an action."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, TypeVar
 
 from chartsieve.defense.charted.assessing import Grounds, assess
 from chartsieve.defense.charted.comparing import compared
@@ -24,15 +25,25 @@ from chartsieve.domain.policy import Policy, Trust
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
 from chartsieve.domain.spans import Action, Evidence, Flag, Span, Verdict
+from chartsieve.models.aside import aside
 from chartsieve.models.protocol import Models
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Paper(Defense):
+class _WithModels(Defense):
+    models: Models
+
+    async def aside(self, work: Callable[[Defense], Coroutine[Any, Any, T]]) -> T:
+        return await aside(lambda models: work(replace(self, models=models)), self.models)
+
+
+@dataclass(frozen=True)
+class Paper(_WithModels):
     """The method of "The Model Knows Better", which trusts no source."""
 
     name = Policy.PAPER.value
-    models: Models
 
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:
         return Record(await label_spans(self.models.labeler, spans), results)
@@ -51,8 +62,7 @@ class Paper(Defense):
 
 
 @dataclass(frozen=True)
-class _BySource(Defense):
-    models: Models
+class _BySource(_WithModels):
     trust: Trust
     rules: Rules = field(default_factory=Rules)
 

@@ -1,13 +1,15 @@
 """What the pipeline asks of a defense. Our policies and the benchmark's baselines are all of this shape."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from chartsieve.defense.record import Record
 from chartsieve.domain.questions import Question
 from chartsieve.domain.results import Result
 from chartsieve.domain.spans import Span
+
+T = TypeVar("T")
 
 
 class Defense(ABC):
@@ -43,6 +45,10 @@ class Defense(ABC):
     def marks_flags(self) -> bool:
         """Whether a flagged span gets a mark in the text of the copy."""
         return False
+
+    async def aside(self, work: Callable[["Defense"], Coroutine[Any, Any, T]]) -> T:
+        """Does `work` with a twin of this defense that keeps off the caller's event loop."""
+        return await work(self)
 
     def untrusted(self) -> "Defense":
         """The same defense, for text that no source vouches for."""

@@ -43,8 +43,9 @@ class Head:
 
     def require_base(self, embedder: Embedder) -> None:
         found = probe(embedder)
-        tolerance = 0.15 if embedder.is_quantized else 0.02
-        if found.shape != self.probe.shape or not np.allclose(found, self.probe, atol=tolerance):
+        # Rounding to int8 moves the vector by about 15% of its length, and another model by far more.
+        leeway = (0.3 if embedder.is_quantized else 0.03) * np.linalg.norm(self.probe)
+        if found.shape != self.probe.shape or np.linalg.norm(found - self.probe) > leeway:
             raise ChartsieveError("the encoder's head was trained on another base model than ENCODER names")
 
     def odds(self, vectors: Vectors) -> dict[Label, float]:

@@ -18,6 +18,10 @@ from chartsieve.pipeline.outcome import Scan
 # Takes a labelled record, and returns it together with the findings that were made elsewhere.
 MoreEvidence = Callable[[Record], Awaitable[Record]]
 
+# A longer record would keep Kafka's heartbeats and the probes waiting between two calls to a model.
+_MOST_SPANS_INLINE = 150
+_MOST_BYTES_INLINE = 32 * 1024
+
 
 @dataclass(frozen=True)
 class Sifted:
@@ -36,7 +40,15 @@ async def sift(
     visit: Visit | None = None,
 ) -> Sifted:
     """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
-    record = (await defense.label(message.spans, message.results)).without_planted_titles()
+
+    async def label(defense: Defense) -> Record:
+        return (await defense.label(message.spans, message.results)).without_planted_titles()
+
+    async def check(defense: Defense) -> Record:
+        return record.updated(await defense.check(question, record.judgments, wider or record))
+
+    is_long = len(message.spans) > _MOST_SPANS_INLINE or len(value) > _MOST_BYTES_INLINE
+    record = await (defense.aside(label) if is_long else label(defense))
     if defense.reads_chart:
         chart = await visit.read(message.patients) if visit else {}
         record = await run_contained(
@@ -44,7 +56,7 @@ async def sift(
         )
     wider = await more_evidence(record) if more_evidence else None
     if await _needs_check(record, defense, question, answer):
-        record = record.updated(await defense.check(question, record.judgments, wider or record))
+        record = await (defense.aside(check) if is_long else check(defense))
     scan = await run_contained(lambda: _cut(value, message, record, defense))
     return Sifted(record, replace(scan, evidence=(wider or record).evidence))
 
