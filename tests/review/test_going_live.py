@@ -86,7 +86,7 @@ def test_reviews_stand_even_when_they_come_during_a_run(live):
         with Worker(
             live.folder,
             arguments=arguments,
-            **live.environment | {"MODEL_URLS": other.url, "POLICY": "findings-only"},
+            **live.environment | {"MODEL_URLS": other.url, "REPLY_CACHE": False, "POLICY": "findings-only"},
         ) as run:
             assert asked.wait(60)
             run.process.send_signal(signal.SIGSTOP)
