@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chartsieve.defense.checking.relevance import relevant_findings
+from chartsieve.domain.spans import Evidence, Place
 from chartsieve.engine import Engine
 from chartsieve.events.schema import Origin
 from chartsieve.memory import collect_less_often
@@ -118,7 +119,9 @@ async def decision_behind_notes(notes):
 async def picking_findings():
     costs = []
     for count in (200, 2000):
-        findings = [f"Reading {number} of the left leg is normal." for number in range(count)]
+        findings = [
+            Evidence(f"Reading {n} of the left leg is normal.", Place("", n, n)) for n in range(count)
+        ]
         claims = [f"Start drug {number} for the leg." for number in range(count)]
         seconds, _ = await timed(relevant_findings(await new_encoder(), claims, findings, 600))
         encoder = await new_encoder()
