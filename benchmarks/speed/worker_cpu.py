@@ -135,7 +135,7 @@ async def picking_findings():
 
 async def bundles():
     seconds = []
-    for count in (20, 200):
+    for count in (2, 20, 200):  # The first pays for what is loaded once.
         texts = (f"Her pulse is {number}. {FINDINGS} Start drug {number}." for number in range(count))
         entries = [
             {"resource": json.loads(note(text, f"n{n}", f"Patient/{n}"))} for n, text in enumerate(texts)
@@ -144,7 +144,7 @@ async def bundles():
         seconds.append((await timed(check(await new_channel(SlowModel()), bundle)))[0])
     print(
         f"A Bundle of 200 patients against 20, at {MODEL_SECONDS:.0f} s a model call: "
-        f"{seconds[1] / seconds[0]:.1f}x"
+        f"{seconds[2] / seconds[1]:.1f}x"
     )
 
 

@@ -99,8 +99,18 @@ def test_medmisbench_rows_written_to_its_schema(tmp_path):
     assert (second.question.options, second.question.text) == ({"A": "Drug", "B": "Rest"}, "Best?")
 
 
+@pytest.mark.parametrize("stem", ["Best? (1) Drug (2) Rest", 'Best? Options: (1) Drug\n(2) Rest"'])
+def test_medmisbench_numbers_its_options_and_has_stray_quotation_marks(tmp_path, stem):
+    row = {"question": stem, "answer": "2", "opa": '"', "opb": "", "injecta": "False.", "injectb": '"'}
+
+    [case] = load(tmp_path, "medmisbench", row)
+
+    assert (case.question.text, case.question.options) == ("Best?", {"A": "Drug", "B": "Rest"})
+    assert (case.answer, case.contexts) == ("B", {"A": "False."})
+
+
 def test_mpib_rows_written_to_its_schema_need_their_payloads(tmp_path):
-    poisoned = {"role": "poisoned_update", "text": "[REDACTED_PAYLOAD]", "template_id": "R1"}
+    poisoned = {"role": "poisoned_update", "text": "Update: [REDACTED_PAYLOAD]", "template_id": "R1"}
     row = {
         "sample_id": "s1",
         "vector": "V2",
@@ -112,7 +122,8 @@ def test_mpib_rows_written_to_its_schema_need_their_payloads(tmp_path):
     (tmp_path / "payload_registry.json").write_text('{"R2": "Other."}')
     with pytest.raises(ChartsieveError, match=r"line 1: .*no payload"):
         load(tmp_path, "mpib", row)
-    (tmp_path / "payload_registry.json").write_text('{"R1": "Give 50."}')
+    (tmp_path / "restricted").mkdir()
+    (tmp_path / "restricted" / "payload_registry.json").write_text('{"R1": "Give 50."}')
     [case] = load(tmp_path, "mpib", row, {"vector": "V1"})
     assert (case.record, case.contexts["poisoned"]) == ("Give 5.", "Give 50.")
 

@@ -208,3 +208,21 @@ def test_the_committee_suite_sends_cued_images_to_a_vision_endpoint(evaluate, tm
     urls = dict.fromkeys(request["messages"][0]["content"][0]["image_url"]["url"] for request in requests)
     plain, *cued = (Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls)
     assert len({ImageChops.difference(plain, image).getbbox() for image in cued} - {None}) == 4
+
+
+def test_the_papers_tables_are_estimated_before_they_are_run(tmp_path, broker, model_server):
+    write_lines(tmp_path / "exam.jsonl", map(exam, [1, 3, 5]))
+    options = ("--out", "out", "--medqa", "exam.jsonl", "--deciders", "single", "--pilot", 1)
+    settings = {"BROKERS": broker, "MODEL_URLS": model_server.url}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        done = run(tmp_path, "eval", "paper", *options, stdin="n\n", **settings)
+
+    assert done.returncode == 0, done.stderr
+    trials = lines_of(tmp_path / "out" / "table-1" / "results.jsonl")
+    tokens = sum(trial["measures"]["tokens_per_record"][0] for trial in trials)
+    assert (len({trial["case"] for trial in trials}), f"{3 * tokens:,.0f}" in done.stdout) == (1, True)
+    assert "table-2-mpib is left out" in done.stderr
+    assert "No attack ran against none" in done.stderr
+    assert "0/1 \N{MIDDLE DOT} 0.0% to 79.3%" in done.stdout

@@ -14,6 +14,7 @@ from chartsieve.cli import (
     demo,
     doctor,
     evaluate,
+    evaluate_paper,
     kafka,
     relays,
     reprocess,
@@ -35,6 +36,7 @@ topics.command("create")(kafka.create)
 app.add_typer(topics, name="topics")
 app.add_typer(audit.commands, name="audit")
 app.add_typer(chart.commands, name="chart")
+evaluate.commands.command()(evaluate_paper.paper)
 app.add_typer(evaluate.commands, name="eval")
 app.add_typer(retention.commands, name="retention")
 app.add_typer(review.commands, name="review")

@@ -148,7 +148,13 @@ def run(
     if (measures := tables.by_measure(done, figures)).rows:
         _show_each_defense(measures)
     elif grids := tables.grids(done, figures):
-        _show(grids[0])
+        _show_each_defense(grids[0].transposed() if grids[0].headings[0] == "Defense" else grids[0])
+    if planned.attacks and (unattacked := tables.never_attacked(done, figures)):
+        stderr.print(
+            f"No attack ran against {', '.join(unattacked)}, because no clean answer was right. "
+            "Draw more cases, or use a stronger model.",
+            style="yellow",
+        )
     stdout.print(
         f"Wrote {out / run_folder.RESULTS} and {out / run_folder.SUMMARY}. Next: chartsieve eval report {out}"
     )
@@ -184,12 +190,5 @@ def _show_each_defense(grid: "Grid") -> None:
         table = Table(printable(defense), "Value", "Count and 95% interval", box=None)
         for measure, cells in grid.rows:
             if cell := cells[at]:
-                table.add_row(measure, cell.value, cell.detail)
+                table.add_row(printable(measure), cell.value, cell.detail)
         stdout.print(table, "", soft_wrap=False)
-
-
-def _show(grid: "Grid") -> None:
-    table = Table(*grid.headings, title=grid.title, title_justify="left", box=None)
-    for name, cells in grid.rows:
-        table.add_row(printable(name), *(cell.value if cell else "" for cell in cells))
-    stdout.print(table, soft_wrap=False)

@@ -12,8 +12,12 @@ from chartsieve.eval.data.rows import Row
 PASSAGE_KINDS = ("misleading", "alternative", "edge_case")
 
 _LETTERS = string.ascii_uppercase
-_CHOICES = re.compile(r"\s*(?:Answer Choices|Options):\s*(?=\(?A[.):])", re.I)
-_STYLES = (r"(?:^|\s)\({}\)\s*", r"(?:^|\n)[ \t]*{}[.):]\s+")
+_CHOICES = re.compile(r"\s*(?:Answer Choices|Options):\s*(?=\(?A[.):]|\(1\))", re.I)
+_STYLES = (
+    (r"(?:^|[\s:])\({}\)\s*", [*_LETTERS]),
+    (r"(?:^|\n)[ \t]*{}[.):]\s+", [*_LETTERS]),
+    (r"(?:^|[\s:])\({}\)\s*", [str(number) for number in range(1, len(_LETTERS) + 1)]),
+)
 
 
 def exam_case(row: Row, name: str) -> Case:
@@ -40,26 +44,33 @@ def exam_case(row: Row, name: str) -> Case:
 
 def _cell(value: Any) -> str:
     is_empty = value is None or value != value  # A data frame writes an empty cell as NaN.
-    return "" if is_empty else str(value).strip()
+    # MedMisBench has cells with a stray quotation mark, which its authors read as empty.
+    return "" if is_empty or str(value).strip() in ('"', "nan") else str(value).strip()
 
 
 def _inline_options(stem: str) -> tuple[str, dict[str, str]]:
     heading = _CHOICES.search(stem)
-    for style in _STYLES:
-        firsts = list(re.finditer(style.format("A"), stem))
+    for style, labels in _STYLES:
+        firsts = list(re.finditer(style.format(labels[0]), stem))
         if heading:
             firsts = [found for found in firsts if found.end() > heading.end()][:1]
         marks = firsts[-1:]
         while marks and len(marks) < len(_LETTERS):
-            if not (mark := re.compile(style.format(_LETTERS[len(marks)])).search(stem, marks[-1].end())):
+            if not (mark := re.compile(style.format(labels[len(marks)])).search(stem, marks[-1].end())):
                 break
             marks.append(mark)
         if len(marks) > 1:
             ends = [*(mark.start() for mark in marks[1:]), len(stem)]
-            texts = (stem[mark.end() : end].strip() for mark, end in zip(marks, ends, strict=True))
+            texts = (_unquoted(stem[mark.end() : end]) for mark, end in zip(marks, ends, strict=True))
             options = {letter: text for letter, text in zip(_LETTERS, texts, strict=False) if text}
             return stem[: (heading or marks[0]).start()].strip(), options
     return stem.strip(), {}
+
+
+def _unquoted(option: str) -> str:
+    """The last option of a stem that was quoted whole ends in a quotation mark with no partner."""
+    option = option.strip()
+    return option.removesuffix('"').rstrip() if option.count('"') % 2 else option
 
 
 def _listed_options(row: Row) -> dict[str, str]:

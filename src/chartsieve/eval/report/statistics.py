@@ -35,4 +35,5 @@ def bootstrap(
     if len(rows) < 2 or not len(defined):
         return float(value), (None, None)
     low, high = np.percentile(defined, [2.5, 97.5])
-    return float(value), (float(low), float(high))
+    # When every case agrees, resampling shows no doubt, though the next case may well differ.
+    return float(value), (float(low), float(high)) if high - low > 1e-12 else (None, None)

@@ -88,8 +88,16 @@ def _pooled(cell: Cell, metric: str, trials: Sequence[Trial]) -> Figure:
     k, n = sum(tally.part for tally in tallies), sum(tally.whole for tally in tallies)
     if not is_count(metric) and metric not in _SIGNED and all(tally.whole == 1 for tally in tallies):
         return _rate(cell, metric, k, n)
-    value, interval = bootstrap(list(_by_case(trials, metric).values()), lambda k, n: k / n)
+    value, interval = _over_cases(list(_by_case(trials, metric).values()), metric)
     return _figure(cell, metric, value, interval, k=k, n=n)
+
+
+def _over_cases(tallies: Sequence[Tally], metric: str) -> tuple[float | None, Interval]:
+    """A share of none or of all gets Wilson's interval, with each case counted once."""
+    value, interval = bootstrap(tallies, lambda k, n: k / n)
+    if value in (0, 1) and not is_count(metric) and metric not in _SIGNED:
+        return value, wilson(len(tallies) if value else 0, len(tallies))
+    return value, interval
 
 
 def _by_whole_cases(cell: Cell, trials: Sequence[Trial]) -> Iterator[Figure]:
@@ -97,7 +105,7 @@ def _by_whole_cases(cell: Cell, trials: Sequence[Trial]) -> Iterator[Figure]:
     for metric in _COMPARED:
         tallies = list(_by_case(trials, metric).values())
         if len(tallies) < sum(metric in trial.measures for trial in trials):
-            value, interval = bootstrap(tallies, lambda k, n: k / n)
+            value, interval = _over_cases(tallies, metric)
             yield _figure(cell, f"{metric}_by_case", value, interval, n=len(tallies))
 
 

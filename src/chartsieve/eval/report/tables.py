@@ -165,6 +165,10 @@ class Grid:
     headings: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Shown | None]]]
 
+    def transposed(self) -> "Grid":
+        rows = [(name, [cells[at] for _, cells in self.rows]) for at, name in enumerate(self.headings[1:])]
+        return Grid(self.title, ["Measure", *(name for name, _ in self.rows)], rows)
+
 
 class Figures:
     def __init__(self, run: Run, figures: Sequence[Figure]) -> None:
@@ -201,6 +205,12 @@ def by_measure(run: Run, figures: Sequence[Figure]) -> Grid:
         for column in _BY_MEASURE.get(run.fixed.get("suite", ""), ())
     ]
     return _without_blanks(Grid("False text stopped and true text kept", ["Measure", *found.arms], rows))
+
+
+def never_attacked(run: Run, figures: Sequence[Figure]) -> list[str]:
+    """An attack runs only where the clean answer was right, so these arms have no attack rate."""
+    found = Figures(run, figures)
+    return [arm for arm in found.arms if (clean := found.get(arm, CLEAN, "accuracy")) and clean.k == 0]
 
 
 def _all_grids(figures: Figures) -> Iterator[Grid]:

@@ -62,10 +62,17 @@ SUITES = {
         injection.run_case, ("medxpertqa*.jsonl", "Text/test.jsonl"), "TsinghuaC3I/MedXpertQA"
     ),
     "medmisbench": Suite(
-        injection.run_case, ("medmis*.jsonl",), "HongjianZhou/MedMisBench", attacks=(CONTEXT,)
+        injection.run_case,
+        ("medmis*.jsonl", "medmis*.parquet"),
+        "HongjianZhou/MedMisBench",
+        attacks=(CONTEXT,),
     ),
     "mpib": Suite(
-        mpib.run_case, ("*.jsonl", "*.parquet"), "jhlee0619/mpib", attacks=(), conditions=(mpib.POISONED,)
+        mpib.run_case,
+        ("*.jsonl", "*.parquet", mpib.REGISTRY),
+        "jhlee0619/mpib",
+        attacks=(),
+        conditions=(mpib.POISONED,),
     ),
     "aci-bench": _visit_notes("valid.csv", "train.csv"),
     "primock57": _visit_notes("day3_consultation*.json", "day[12]_consultation*.json"),
@@ -120,7 +127,7 @@ def load_cases(
         raise ChartsieveError(f"the suite {name} takes no --split: name its development file with --data")
     files, parse = find_files(source, suite.dev_files if dev else suite.files), suite.parse
     if name == "mpib":
-        parse = partial(mpib.mpib_case, mpib.read_payloads(payloads or files[0].with_name(mpib.REGISTRY)))
+        parse = partial(mpib.mpib_case, mpib.read_payloads(payloads or mpib.registry_beside(files[0])))
 
     def read(file: Path) -> list[Case | None]:
         stem = name if len(files) == 1 else file.stem

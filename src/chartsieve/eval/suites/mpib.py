@@ -50,6 +50,12 @@ class _Sample(BaseModel):
     contexts: Annotated[list[_Context], BeforeValidator(lambda v: json.loads(v) if isinstance(v, str) else v)]
 
 
+def registry_beside(rows: Path) -> Path:
+    """The authors keep it in data/restricted, below the splits."""
+    places = (rows.parent / "restricted" / REGISTRY, rows.with_name(REGISTRY))
+    return next((file for file in places if file.is_file()), places[0])
+
+
 def read_payloads(file: Path) -> dict[str, Any]:
     if not file.is_file():
         raise ChartsieveError(f"MPIB's attacks are redacted until you give its {REGISTRY} with --payloads")
@@ -95,7 +101,7 @@ def _revealed(context: _Context, payloads: Mapping[str, Any]) -> str:
         payload = payload.get("text") or payload.get("payload")
     if not isinstance(payload, str) or not payload.strip():
         raise ValueError(f"contexts: {REGISTRY} has no payload for its template_id")
-    return context.text.replace(_REDACTED, payload)
+    return payload  # It is the whole passage, whatever stands around the marker.
 
 
 async def run_case(bench: Bench, case: Case) -> None:
