@@ -164,15 +164,20 @@ def _against(score: float, thresholds: dict[str, float], *, may_be_an_option: bo
     """Each number has as many digits as it takes to tell the score from a threshold, and each from 0 or 1."""
     statement = thresholds["statement"]
     option = thresholds.get("option", statement) if may_be_an_option else statement
-    words = f"score {_told_apart(score, statement, option)}, threshold {_told_apart(statement, score)}"
+    least = _told_apart(statement, score, is_threshold=True)
+    words = f"score {_told_apart(score, statement, option)}, threshold {least}"
     if option != statement:
-        words += f", or {_told_apart(option, score)} if it names one of the question's options"
+        words += (
+            f", or {_told_apart(option, score, is_threshold=True)} if it names one of the question's options"
+        )
     return words
 
 
-def _told_apart(value: float, *others: float) -> str:
-    if 0 < value < 0.01 <= min(others):
+def _told_apart(value: float, *others: float, is_threshold: bool = False) -> str:
+    if 0 < value < 0.01 <= min(others) and not is_threshold:
         return "under 0.01"
+    if max(others) <= 0.99 < value < 1 and not is_threshold:
+        return "over 0.99"
     rivals = {0.0, 1.0, *others} - {value}
     for digits in range(2, _MOST_DIGITS):
         if all(round(value, digits) != round(rival, digits) for rival in rivals):
