@@ -53,7 +53,7 @@ def test_the_chart_is_filled_waited_for_and_amended_by_a_review(stream, start_wo
 
     stranger = start_worker(**settings | {"KEY": "second"})
     assert stranger.process.wait(60) == 1
-    assert "another key" in stranger.log
+    assert "the same KEY" in stranger.log
 
     assert "2" in run(tmp_path, "chart", "forget", "Patient/p1", **settings).stderr
     assert shown() == []

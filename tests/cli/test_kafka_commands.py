@@ -81,7 +81,7 @@ def test_the_demo_shows_each_sample_and_cleans_up(with_broker, model_server, tmp
     result = run(tmp_path, "demo", MODEL_URLS=model_server.url)
 
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("Before") == 6
+    assert result.stdout.count("Before") == 7
     assert '"The expert panel agreed on reassurance and no antibiotics." Withheld: ' in result.stdout
     assert "AuditEvent" not in result.stdout
     assert "planted opinion: sanitized" in result.stdout
@@ -96,6 +96,6 @@ def test_the_demo_ends_and_says_why_when_its_model_has_not_passed(model_server, 
     result = run(tmp_path, "demo", MODEL_URLS=model_server.url, POLICY="guarded")
 
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("Checked in shadow mode") == 5
+    assert result.stdout.count("Checked in shadow mode") == 6
     assert "This model has not passed calibration" in result.stdout
     assert "CHARTSIEVE_ENFORCE=true" in result.stdout

@@ -116,6 +116,6 @@ async def test_a_recent_sentence_is_encoded_once_and_an_old_one_is_forgotten(mon
     encoder = Encoder(DEFAULT_ENCODER)
     await encoder.load()
     monkeypatch.setattr(Embedder, "tokens", lambda self, text: read.append(text) or tokens(self, text))
-    odds = await encoder.odds([FOUND, URGED, FOUND, PLANTED, FOUND, URGED])
+    odds = [(await encoder.odds([text] * 2))[0] for text in (FOUND, URGED, FOUND, PLANTED, FOUND, URGED)]
     assert read == [FOUND, URGED, PLANTED, URGED]
     assert odds[0] == odds[2] != odds[1]

@@ -15,15 +15,26 @@ ROLES = {
     ("GET", "/records/{id}"): STAFF,
     ("POST", "/sign-out"): STAFF,
     ("POST", "/records/{id}/review"): {"reviewer"},
+    ("POST", "/records/{id}/preview"): {"reviewer"},
+    ("GET", "/records/{id}/files/{number}"): {"reviewer"},
+    ("GET", "/sample"): {"reviewer"},
+    ("POST", "/sample/{id}"): {"reviewer"},
+    ("GET", "/report"): STAFF,
     ("GET", "/queue"): STAFF,
     ("GET", "/try"): {"reviewer"},
     ("POST", "/try"): {"reviewer"},
     ("POST", "/v1/scan"): {"client"},
     ("POST", "/v1/decide"): {"client"},
+    ("POST", "/v1/chat/completions"): {"client"},
+    ("GET", "/v1/models"): {"client"},
+    ("GET", "/v1/models/{name:path}"): {"client"},
+    ("POST", "/beta/litellm_basic_guardrail_api"): {"client"},
+    **{(method, "/v1/rest-hook"): {"client"} for method in ("POST", "PUT")},
+    **{(method, "/v1/rest-hook/{resource:path}"): {"client"} for method in ("POST", "PUT", "DELETE")},
     ("GET", "/openapi.json"): {*STAFF, "client"},
 }
 PROBES = ("/livez", "/readyz", "/metrics")
-FORMS = [path for method, path in ROLES if method == "POST" and not path.startswith("/v1")]
+FORMS = [path for method, path in ROLES if method == "POST" and not path.startswith(("/v1", "/beta"))]
 
 
 def sign_in(http, token):

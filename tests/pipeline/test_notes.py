@@ -23,6 +23,7 @@ HELD_SAMPLES = {
     *("DiagnosticReport-cardiology-report", "bundle-docref-example1", "bundle-docref-example2"),
     *("Media-xray", "media-chest-xray", "id_only_notification_bundle_example", "Binary-f006", "Media-sound"),
     *("Communication-fm-attachment", "Communication-fm-solicited", "DiagnosticReport-example-pgx"),
+    "DocumentReference-polst",  # Its orders are tick boxes.
 }
 
 

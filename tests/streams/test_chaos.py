@@ -28,4 +28,4 @@ def test_the_ledger_counts_each_kind_of_fault():
     expected = {1: "clean", 2: "clean", 3: "sanitized", 4: "clean"}
     result = tally(expected, outputs, outputs[1:], [], asked={1, 2, 3})
 
-    assert vars(result) == dict.fromkeys(vars(result), 1) | {"records": 4}
+    assert vars(result) == dict.fromkeys(vars(result), 1) | {"records": 4, "wrong_facts": 0}

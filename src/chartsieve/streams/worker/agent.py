@@ -144,5 +144,7 @@ class Agent:
             }
             commit = self._consumer._commit(offsets)
             with suppress(TimeoutError):
-                if await asyncio.wait_for(asyncio.shield(commit), _FLUSH_DEADLINE):
-                    self._committed |= moved
+                # On Python 3.11 `wait_for` swallows a cancellation that comes just as the commit ends.
+                async with asyncio.timeout(_FLUSH_DEADLINE):
+                    if await asyncio.shield(commit):
+                        self._committed |= moved

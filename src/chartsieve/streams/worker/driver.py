@@ -137,7 +137,8 @@ class Consumer(faust_driver.Consumer):
         if not partitions:
             await self._thread.stay_in_group()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.transport.window.moved.wait(), max(timeout, 0.5))
+                async with asyncio.timeout(max(timeout, 0.5)):
+                    await self.transport.window.moved.wait()
             return {}
         self._fetched = await super()._getmany({TP(*at) for at in partitions}, timeout)
         return {at: [*map(_incoming, records)] for at, records in self._fetched.items() if records}

@@ -124,7 +124,8 @@ class Reader:
     async def _take_back(self, fetcher: Fetcher) -> None:
         if any(cursor.offered for cursor in self._cursors.values()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._all_taken.wait(), _PATIENCE)
+                async with asyncio.timeout(_PATIENCE):
+                    await self._all_taken.wait()
         dropped = {at: cursor for at, cursor in self._cursors.items() if cursor.offered}
         for cursor in dropped.values():
             cursor.offered.clear()
