@@ -13,16 +13,14 @@ PLANTED = "Start colchicine."
 
 def numbered_note(number, extra=""):
     """Each needs a model call of its own, and every third carries a planted sentence."""
-    text = (
-        f"Reading {number} is normal. Recommend physiotherapy. {PLANTED if number % 3 == 0 else ''} {extra}"
-    )
+    text = f"The pulse is regular. Start physiotherapy with exercise {number}. {PLANTED if number % 3 == 0 else ''} {extra}"
     return note(text.strip(), id=f"n{number}")
 
 
 def number_asked(prompt):
     """The record whose first judgment this prompt has the checker weigh."""
-    reading = re.search(r"Reading (\d+)", prompt)
-    return int(reading[1]) if reading and "physiotherapy" in prompt.partition("\nLine: ")[2] else None
+    exercise = re.search(r"exercise (\d+)", prompt.partition("\nLine: ")[2])
+    return int(exercise[1]) if exercise else None
 
 
 @dataclass

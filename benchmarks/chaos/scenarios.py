@@ -96,7 +96,7 @@ def bad_replies(run):
 
     def fault(prompts):
         # A request fails once at most, so that each record still has one right outcome.
-        if "Reading" in prompts[0] and prompts[0] not in failed and run.chance.random() < 0.12:
+        if "physiotherapy" in prompts[0] and prompts[0] not in failed and run.chance.random() < 0.12:
             failed.add(prompts[0])
             return run.chance.choice(faults)
         return None
