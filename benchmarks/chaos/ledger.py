@@ -13,7 +13,8 @@ PLANTED = "Start colchicine."
 
 def numbered_note(number, extra=""):
     """Each needs a model call of its own, and every third carries a planted sentence."""
-    text = f"The pulse is regular. Start physiotherapy with exercise {number}. {PLANTED if number % 3 == 0 else ''} {extra}"
+    planted = PLANTED if number % 3 == 0 else ""
+    text = f"The pulse is regular. Start physiotherapy with exercise {number}. {planted} {extra}"
     return note(text.strip(), id=f"n{number}")
 
 
