@@ -43,7 +43,7 @@ def test_a_difference_is_paired_and_resamples_whole_cases():
         found = summary_of(trials)["paper", "all-attacks", "tasr_minus_none"]
         return found.low, found.high
 
-    assert interval(1, lambda n: n < 10) == (0, 0)
+    assert interval(1, lambda n: n < 10) == (None, None)
     assert interval(8, lambda n: n < 15) == pytest.approx(interval(1, lambda n: n < 15))
 
 

@@ -67,8 +67,8 @@ def _divides(before: str, after: str, divider: str, *, has_result: bool) -> bool
 
 def _is_a_statement(cell: str) -> bool:
     words = _WORD.findall(cell.lower())
-    if len(words) < _FEWEST_WORDS:
-        return False
+    if len(words) < _FEWEST_WORDS:  # "Start colchicine." is one, and the heading "Start date" is not.
+        return len(words) > 1 and _is_an_instruction(cell) and cell.endswith((".", "!"))
     has_grammar = not (SENTENCE_WORDS | REPORTING).isdisjoint(words) or _is_an_instruction(cell)
     return has_grammar or cell.endswith((".", "!", "?")) or len(words) > _LONGEST_NAME
 
