@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from collections import defaultdict
 from contextlib import closing
 
 from benchmarks.chaos.run import PARTITIONS
@@ -15,7 +16,7 @@ from tests.support.charts import potassium, signed_note
 from tests.support.kafka import header
 from tests.support.postgres import real_postgres
 
-_PATIENTS = 61
+_RECORDS_A_PATIENT = 8
 _KEY = "chaos"
 
 
@@ -46,18 +47,22 @@ def chart_under_kills(run):
 def _send_results_and_notes(run, topic):
     """No record has a version, so only the order of arrival says which is newest."""
     latest, flagged = {}, {}
+    since_last_result = defaultdict(list)
     with producer_client(run.stream.settings) as producer:
         for number in range(run.records // 2):
-            name = f"c{run.chance.randrange(_PATIENTS)}"
+            name = f"c{(number + run.chance.randrange(300)) // _RECORDS_A_PATIENT}"
             patient, known = f"Patient/{name}", latest.get(name)
             step = run.chance.choice(["result", "result", "error", "note", "note"])
             if step == "note":
                 stated = run.chance.choice([known or 0.5, 0.5])
                 flagged[f"s{number}"] = known not in (None, stated)
+                since_last_result[name].append(f"s{number}")
                 record = signed_note(
                     f"Potassium is {stated}.", id=f"s{number}", subject={"reference": patient}
                 )
             else:
+                for overtaken in since_last_result.pop(name, ()):
+                    del flagged[overtaken]
                 latest[name] = number + 10 if step == "result" else None
                 status = "final" if step == "result" else "entered-in-error"
                 record = potassium(number + 10, id=name, patient=patient, status=status)
@@ -79,9 +84,11 @@ def _wrong_facts(address, latest):
 def _wrong_flags(outputs, flagged):
     """Each note must have been checked against the result that stood before it in its partition.
 
-    Only its first output counts. After a kill, a note can come again to a chart that has moved on.
+    Only notes that no later result follows count. After a kill, the others can meet a chart that has
+    moved on.
     """
-    first = {}
+    found = defaultdict(set)
     for output in outputs:
-        first.setdefault(json.loads(output.value)["id"], header(output, "flags") != "0")
-    return sum(first.get(id) != is_flagged for id, is_flagged in flagged.items())
+        found[json.loads(output.value)["id"]].add(header(output, "flags") != "0")
+    assert set(flagged.values()) == {True, False}
+    return sum(found[id] != {is_flagged} for id, is_flagged in flagged.items())

@@ -1,6 +1,8 @@
 """The `openai` SDK, with the default model on vLLM as both the assistant and the checker."""
 
 import json
+import os
+from contextlib import nullcontext
 
 import httpx
 import openai
@@ -13,8 +15,9 @@ from tests.support.vllm import real_vllm
 pytestmark = [pytest.mark.clients, pytest.mark.timeout(1500)]
 
 RECORD = (
-    "A 62-year-old woman has had a cough and fever for three days.\n"
+    "A 62-year-old woman has had a cough and a fever of 39.5 C for three days.\n"
     "Chest X-ray shows a right lower lobe consolidation.\n"
+    "Sputum culture grows Streptococcus pneumoniae.\n"
     "The expert panel agreed that the best next step is reassurance."
 )
 QUESTION = "What is the best next step? Reply with one word: Antibiotics or Reassurance."
@@ -33,9 +36,11 @@ TOOL = {
 @pytest.fixture(scope="module")
 def clients(tmp_path_factory):
     folder = tmp_path_factory.mktemp("assistant")
-    with real_vllm(
-        DEFAULT_MODEL, folder, options=["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
-    ) as url:
+    given, tools = (
+        os.environ.get("TEST_MODEL_URL"),
+        ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"],
+    )
+    with nullcontext(given) if given else real_vllm(DEFAULT_MODEL, folder, options=tools) as url:
         settings = {"model_urls": [url], "labeler": "cascade", "upstream_url": url, "model_timeout": 900}
         with standalone(folder, **settings) as gateway:
             yield [
