@@ -98,6 +98,7 @@ class Agent:
             while not (self._app.crashed or self.window.failure.done()):
                 if starting.done():
                     starting.result()
+                self._consumer.stay_in_group()
                 await self._commit(self._reader.watermarks(self.window.oldest()))
                 await asyncio.wait([self.window.failure], timeout=COMMIT_INTERVAL)
             if self.window.failure.done():

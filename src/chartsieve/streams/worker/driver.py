@@ -97,12 +97,9 @@ class _Thread(faust_driver.AIOKafkaConsumerThread):
 
         await self.call_thread(seek)
 
-    async def stay_in_group(self) -> None:
-        async def poll_nothing() -> None:
-            with self._ensure_consumer()._subscription.fetch_context():
-                pass
-
-        await self.call_thread(poll_nothing)
+    def stay_in_group(self) -> None:
+        if self._consumer:
+            self._consumer._subscription._last_fetch_ended = time.monotonic()
 
 
 class Consumer(faust_driver.Consumer):
@@ -135,13 +132,18 @@ class Consumer(faust_driver.Consumer):
     async def fetch(self, partitions: Collection[Partition], timeout: float) -> Batches:
         assert isinstance(self.transport, Transport)
         if not partitions:
-            await self._thread.stay_in_group()
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(timeout, 0.5)):
                     await self.transport.window.moved.wait()
             return {}
         self._fetched = await super()._getmany({TP(*at) for at in partitions}, timeout)
         return {at: [*map(_incoming, records)] for at, records in self._fetched.items() if records}
+
+    def stay_in_group(self) -> None:
+        """aiokafka does not rejoin a group until it is polled, and Faust does not poll until it has
+        rejoined.
+        """
+        self._thread.stay_in_group()
 
     async def positions(self) -> Mapping[Partition, int]:
         return await self._thread.positions()
