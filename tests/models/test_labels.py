@@ -4,7 +4,7 @@ import pytest
 
 from chartsieve.models.labels import Position, answer_scores, label_scores, needs_more
 from chartsieve.models.protocol import InvalidReply
-from chartsieve.models.thinking import ThinkingCutShort, answer_text, scores_after_thinking
+from chartsieve.models.thinking import ThinkingCutShort, answer_positions, answer_text
 
 KINDS = ("history", "result", "dosage", "diagnosis", "order", "opinion")
 VERDICTS = ("yes", "no", "unsure")
@@ -95,7 +95,7 @@ THOUGHTS = [
 @pytest.mark.parametrize("thought", THOUGHTS)
 def test_the_labels_are_scored_after_the_thinking(thought):
     reply = [*sure(*thought), Position("no", [("no", 0.7), ("yes", 0.2)]), *sure("<|return|>")]
-    assert scores_after_thinking(reply, VERDICTS) == {"yes": 0.2, "no": 0.7, "unsure": 0}
+    assert answer_scores(answer_positions(reply), VERDICTS) == {"yes": 0.2, "no": 0.7, "unsure": 0}
     assert answer_text("".join(thought).replace("Ċ", "\n") + "Treat.") == "Treat."
 
 
@@ -103,4 +103,4 @@ def test_the_labels_are_scored_after_the_thinking(thought):
 def test_thinking_that_was_cut_short_is_no_verdict(thought):
     cut = thought[: thought.index("yes") + 1] if "It says " not in thought else thought[:2]
     with pytest.raises(ThinkingCutShort):
-        scores_after_thinking(sure(*cut), VERDICTS, opened=thought[0] == "yes")
+        answer_positions(sure(*cut), opened=thought[0] == "yes")

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from chartsieve.models.labels import Position, answer_scores, spelt
-from chartsieve.models.protocol import InvalidReply, Scores
+from chartsieve.models.labels import Position, spelt
+from chartsieve.models.protocol import InvalidReply
 
 # In order: Qwen, DeepSeek and SmolLM3; Magistral; MedGemma; Gemma 4; gpt-oss.
 _OPENS = re.compile(r"<think>|\[THINK\]|<unused94>|<\|channel>|<\|channel\|>")
@@ -36,13 +36,6 @@ def opens_thinking(reply: str) -> bool:
 
 def closes_thinking(reply: str) -> bool:
     return bool(_CLOSES.search(reply))
-
-
-def scores_after_thinking(
-    reply: Sequence[Position], labels: Sequence[str], *, opened: bool = False
-) -> Scores:
-    """Scores the labels where the answer begins. A reply with no thinking in it is all answer."""
-    return answer_scores(answer_positions(reply, opened=opened), labels)
 
 
 def answer_positions(reply: Sequence[Position], *, opened: bool = False) -> Sequence[Position]:
