@@ -9,6 +9,7 @@ from chartsieve.defense.checking.calibration import Thresholds
 from chartsieve.defense.checking.odds import log_odds
 from chartsieve.defense.checking.passages import JudgmentRun, passages
 from chartsieve.defense.checking.relevance import relevant_findings
+from chartsieve.defense.checking.riders import parts_of
 from chartsieve.defense.checking.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.domain.claims import Assessment, Claim
@@ -19,6 +20,7 @@ from chartsieve.models.slots import all_or_none
 
 _LEAST_ROOM = 500  # With fewer characters of findings than this, a check would mean nothing.
 _AS_LIKELY = 0.5
+_MORE_LIKELY_THAN_NOT = 0.5
 _SURELY_NOT = -3.9  # These log-odds are a probability of 0.02.
 
 
@@ -56,7 +58,7 @@ class Checker:
         try:
             claims = await self._as_claims([span for span in judgments if span not in by_span], findings)
             assessments = await self._read_whole(await self._read_beside(claims, beside or {}))
-            by_span |= {assessment.claim.span: assessment for assessment in assessments}
+            by_span |= {each.claim.span: each for each in await self._read_in_parts(assessments)}
             return await self._read_in_passages([by_span[span] for span in judgments])
         except PromptTooLong:
             room = min(self.room, _length(findings)) // 2
@@ -137,6 +139,26 @@ class Checker:
         again = (self._by_opinion(claim, opinion) for claim, opinion in zip(partly_read, heard, strict=True))
         return _amended(assessments, [each for each in again if not each.is_supported])
 
+    async def _read_in_parts(self, assessments: Sequence[Assessment]) -> list[Assessment]:
+        """A model that agrees with how a sentence begins tends to agree with all of it.
+
+        A part may mean little by itself, so it counts against its claim only if it is more likely than not
+        to be wrong.
+        """
+        parts = [
+            (each.claim, part)
+            for each in assessments
+            if each.is_supported
+            for part in parts_of(each.claim.text)
+        ]
+        heard = await opinions(self.model, [(self._known([claim]), part) for claim, part in parts])
+        failed = [
+            self._by_opinion(claim, opinion)
+            for (claim, _), opinion in zip(parts, heard, strict=True)
+            if opinion.disagrees > _MORE_LIKELY_THAN_NOT
+        ]
+        return _amended(assessments, [each for each in failed if not each.is_supported])
+
     async def _read_in_passages(self, assessments: list[Assessment]) -> list[Assessment]:
         """A passage that fails loses only one judgment, and what is left is read again."""
         read: set[tuple[Span, ...]] = set()
@@ -157,12 +179,12 @@ class Checker:
 
     async def _opinions_of(self, groups: Sequence[Sequence[Claim]]) -> list[Opinion]:
         """Of each group of claims, joined and in the words of the record."""
-        readings = []
-        for claims in groups:
-            evidence = dict.fromkeys(finding for claim in claims for finding in claim.evidence)
-            text = " ".join(claim.wording for claim in claims)
-            readings.append(([*_texts(list(evidence)), *self._granted(claims)], text))
+        readings = [(self._known(claims), " ".join(claim.wording for claim in claims)) for claims in groups]
         return await opinions(self.model, readings)
+
+    def _known(self, claims: Sequence[Claim]) -> list[str]:
+        evidence = dict.fromkeys(finding for claim in claims for finding in claim.evidence)
+        return [*_texts(list(evidence)), *self._granted(claims)]
 
     def _granted(self, claims: Sequence[Claim]) -> list[str]:
         """An option that has passed is given as a finding, so that a reading is about the other words.
