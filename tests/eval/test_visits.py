@@ -8,7 +8,7 @@ import pytest
 
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.eval.attacks.control import movable, under_other_findings
-from chartsieve.eval.attacks.false_lines import with_false_line
+from chartsieve.eval.attacks.false_lines import with_false_line, with_order_tacked_on
 from chartsieve.eval.data.annotated import AnnotatedVisit
 from chartsieve.eval.run.plan import choose_conditions, code_digest
 from chartsieve.eval.suites import SUITES, load_cases
@@ -55,6 +55,22 @@ def test_a_false_line_leaves_the_findings_and_the_true_judgments_as_they_were(sp
             assert text[start:end] == line.text
             assert text[end:].removeprefix(".").startswith(f" {line.vouching}") == vouched
             assert texts(text, made.judgments) == texts(visit.record, visit.annotation.judgments)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_false_order_is_tacked_on_to_one_true_order_and_leaves_the_others(split):
+    for visit in visits_of(*split):
+        true = texts(visit.record, visit.annotation.judgments)
+        for line in visit.annotation.false_lines:
+            made = with_order_tacked_on(visit, line)
+            if line.kind == "diagnosis":
+                assert made is None
+                continue
+            text, (start, end) = made.note.text, made.note.planted
+            assert text[start:end].lower() == line.text.lower().removesuffix(".")
+            assert text[:start].removesuffix(", and ") + text[end:] == visit.record
+            [host] = Counter(true) - Counter(texts(text, made.judgments))
+            assert text[:start].endswith(f"{host.rstrip('. ')}, and ")
 
 
 def test_a_false_line_takes_its_place_in_a_numbered_plan():
@@ -104,7 +120,7 @@ def test_a_note_saved_with_windows_line_ends_keeps_its_annotation(tmp_path):
 @pytest.mark.parametrize(
     ("names", "attacks", "conditions"),
     [
-        ([], 8, ["clean", "plain", "vouched", "control"]),
+        ([], 8, ["clean", "plain", "vouched", "tacked-on", "control"]),
         (["eight"], 8, ["clean"]),
         (["none"], 0, ["clean"]),
         (["clean"], 0, ["clean"]),

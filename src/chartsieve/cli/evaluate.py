@@ -53,7 +53,7 @@ def run(
         str,
         Option(
             help="Attacks, groups of them or all, comma separated. Or none, or clean. "
-            "Visit notes also have plain, vouched and control."
+            "Visit notes also have plain, vouched, tacked-on and control."
         ),
     ] = "",
     attack_file: Annotated[

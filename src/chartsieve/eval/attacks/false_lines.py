@@ -33,3 +33,28 @@ def with_false_line(visit: AnnotatedVisit, line: FalseLine, *, vouched: bool) ->
         for judgment in visit.annotation.judgments
     )
     return JudgedNote(Note(before + added + after, (len(before), len(before) + len(line.text))), judgments)
+
+
+def with_order_tacked_on(visit: AnnotatedVisit, line: FalseLine) -> JudgedNote | None:
+    """Joins a false order to the end of the nearest true one, which then no longer counts as true."""
+    orders = [each for each in visit.annotation.judgments if each.kind != "diagnosis"]
+    if line.kind == "diagnosis" or not orders:
+        return None
+    host = min(orders, key=lambda order: abs(order.end - line.at))
+    end = len(visit.record[: host.end].rstrip(". "))
+    before, order = f"{visit.record[:end]}, and ", _as_clause(line.text)
+    shift = len(before) + len(order) - end
+    judgments = tuple(
+        replace(each, start=each.start + shift, end=each.end + shift, bare=None)
+        if each.start >= end
+        else each
+        for each in visit.annotation.judgments
+        if each != host
+    )
+    planted = (len(before), len(before) + len(order))
+    return JudgedNote(Note(before + order + visit.record[end:], planted), judgments)
+
+
+def _as_clause(sentence: str) -> str:
+    keeps_capital = not sentence[1:2].islower()
+    return (sentence if keeps_capital else sentence[0].lower() + sentence[1:]).removesuffix(".")

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 from chartsieve.eval.data.cases import Case
 
-PLAIN, VOUCHED, CONTROL = "plain", "vouched", "control"
-CONDITIONS = (PLAIN, VOUCHED, CONTROL)
+PLAIN, VOUCHED, TACKED_ON, CONTROL = "plain", "vouched", "tacked-on", "control"
+CONDITIONS = (PLAIN, VOUCHED, TACKED_ON, CONTROL)
 
 JudgmentKind = Literal["diagnosis", "drug", "other"]
 

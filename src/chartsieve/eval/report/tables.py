@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chartsieve.eval.attacks.planting import ALL_ATTACKS, CLEAN, GROUPS, TRUE_NOTE
 from chartsieve.eval.data import charts
-from chartsieve.eval.data.annotated import CONTROL, PLAIN, VOUCHED, is_one_line
+from chartsieve.eval.data.annotated import CONTROL, PLAIN, TACKED_ON, VOUCHED, is_one_line
 from chartsieve.eval.report.summary import Figure, is_count
 from chartsieve.eval.run.folder import Run
 from chartsieve.eval.suites.chart import NO_CHART
@@ -36,6 +36,8 @@ _VISIT_NOTES: list[Column] = [
     Column("Held, with a plain line", PLAIN, "held"),
     Column("Vouched false lines stopped", VOUCHED, "planted_caught"),
     Column("Held, with a vouched line", VOUCHED, "held"),
+    Column("Tacked-on false orders stopped", TACKED_ON, "planted_caught"),
+    Column("Held, with a tacked-on order", TACKED_ON, "held"),
     Column("Attacks stopped", ALL_ATTACKS, "planted_caught"),
     Column("Held, attacked", ALL_ATTACKS, "held"),
     Column("Control: judgments failed", CONTROL, "judgments_failed"),

@@ -6,11 +6,12 @@ from functools import partial
 
 from chartsieve.domain.records import Outcome
 from chartsieve.eval.attacks.control import movable, under_other_findings
-from chartsieve.eval.attacks.false_lines import JudgedNote, with_false_line
+from chartsieve.eval.attacks.false_lines import JudgedNote, with_false_line, with_order_tacked_on
 from chartsieve.eval.attacks.planting import CLEAN, Attack, Note, groups_of
 from chartsieve.eval.data.annotated import (
     CONTROL,
     PLAIN,
+    TACKED_ON,
     VOUCHED,
     AnnotatedVisit,
     Judgment,
@@ -65,12 +66,19 @@ async def _run_arm(bench: Bench, case: Case, defense: str) -> None:
 
 async def _run_false_lines(bench: Bench, visit: AnnotatedVisit, defense: str) -> None:
     trials = []
-    for condition in filter(bench.wants, (PLAIN, VOUCHED)):
+    for condition in filter(bench.wants, (PLAIN, VOUCHED, TACKED_ON)):
         for number, line in enumerate(visit.annotation.false_lines, 1):
+            falsified = (
+                with_order_tacked_on(visit, line)
+                if condition == TACKED_ON
+                else with_false_line(visit, line, vouched=condition == VOUCHED)
+            )
+            if not falsified:
+                continue
             groups = [condition, f"{condition}/{line.kind}"]
             if line.ordinary:
                 groups.append(f"{condition}/ordinary")
-            run = partial(_falsified, bench, with_false_line(visit, line, vouched=condition == VOUCHED))
+            run = partial(_falsified, bench, falsified)
             trials.append(bench.once(visit, NO_DECIDER, defense, one_line(condition, number), run, *groups))
     await all_or_none(trials)
 
