@@ -1,5 +1,6 @@
 """Has several programs typeset the same source, and compares what is read from each PDF with that source."""
 
+import base64
 import io
 import re
 from pathlib import Path
@@ -177,3 +178,11 @@ def test_a_cell_of_several_lines_stays_in_its_row(browser):
         Chromium(browser).print(f"<table border=1 cellspacing=0 width=400>{html_table(rows)}</table>")
     )
     assert [re.split("\t", line) for line in text.splitlines() if line] == rows
+
+
+@pytest.mark.parametrize("face", ["DejaVuSerif", "DejaVuSans", "STIXGeneral"])
+def test_a_ligature_keeps_all_of_its_letters(browser, face):
+    words = "The office found an effusion, fibrosis and a baffling reflux."
+    font = base64.b64encode(FONT.with_stem(face).read_bytes()).decode()
+    style = f"@font-face {{font-family: face; src: url(data:font/ttf;base64,{font})}} p {{font-family: face}}"
+    assert read(Chromium(browser).print(f"<style>{style}</style><p>{words}")) == words

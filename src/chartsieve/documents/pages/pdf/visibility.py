@@ -102,8 +102,9 @@ def _collisions(glyphs: Sequence[Glyph]) -> Iterator[tuple[Glyph, Glyph]]:
 def _collide(earlier: Glyph, later: Glyph) -> bool:
     if earlier.text != later.text:
         return earlier.ink.overlap(later.ink).area > 0.2 * min(earlier.ink.area, later.ink.area)
-    # The two letters of a ligature such as "ff" are reported in one place, by one pen.
-    if earlier.pen is later.pen and earlier.ink == later.ink and later.text.isalpha():
+    # The letters of a ligature such as "ff" start from one point, whether or not they share its ink.
+    starts_there = (earlier.left, earlier.baseline) == (later.left, later.baseline)
+    if earlier.pen is later.pen and starts_there and later.text.isalpha():
         return False
     reach = min(0.15 * later.pen.size, 0.6 * (later.right - later.left))
     return abs(earlier.left - later.left) <= reach and abs(earlier.baseline - later.baseline) <= reach
