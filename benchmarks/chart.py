@@ -15,6 +15,7 @@ from chartsieve.chart.changes import Sender
 from chartsieve.domain.facts import Fact, FactKind
 from chartsieve.domain.patients import PatientId
 from chartsieve.domain.statements import Arrival, Entry, Link, RecordName, Statements
+from chartsieve.memory import collect_less_often
 from chartsieve.settings import Settings, Source
 from tests.support.postgres import real_postgres
 
@@ -36,14 +37,18 @@ def add(store, names, facts):
         store.apply(SENDER.change(Statements(stated), Arrival(), digest=""))
 
 
-def lookup_ms(store, names, facts):
-    times = []
-    for name in names:
-        began = time.perf_counter()
-        found = store.facts_of(PatientId("GEN", name))
-        times.append(time.perf_counter() - began)
-        assert len(found) == facts
-    return statistics.median(times) * 1000
+def seconds_to_look_up(store, name, facts):
+    began = time.perf_counter()
+    found = store.facts_of(PatientId("GEN", name))
+    seconds = time.perf_counter() - began
+    assert len(found) == facts
+    return seconds
+
+
+def medians_ms(pairs):
+    """The two of a pair are timed in turn, so that a machine whose speed drifts slows both alike."""
+    times = [[seconds_to_look_up(*lookup) for lookup in pair] for pair in pairs]
+    return [statistics.median(column) * 1000 for column in zip(*times, strict=True)]
 
 
 def measure(label, address, folder, patients):
@@ -56,9 +61,11 @@ def measure(label, address, folder, patients):
         add(large, names, FACTS)
         add(small, ["long"], LONG)
         add(small, ["longer"], 10 * LONG)
-        few = lookup_ms(small, chance.choices(names[: patients // 10], k=LOOKUPS), FACTS)
-        many = lookup_ms(large, chance.choices(names, k=LOOKUPS), FACTS)
-        short, long = lookup_ms(small, ["long"] * 21, LONG), lookup_ms(small, ["longer"] * 21, 10 * LONG)
+        few, many = medians_ms(
+            ((small, chance.choice(names[: patients // 10]), FACTS), (large, chance.choice(names), FACTS))
+            for _ in range(LOOKUPS)
+        )
+        short, long = medians_ms([((small, "long", LONG), (small, "longer", 10 * LONG))] * 21)
     print(
         f"{label}: among {patients // 10:,} patients {few:.2f} ms, among {patients:,} {many:.2f} "
         f"ms ({many / few:.2f}x)"
@@ -73,6 +80,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--patients", type=int, default=100_000)
     patients = parser.parse_args().patients
+    collect_less_often()
     with tempfile.TemporaryDirectory() as folder, real_postgres() as postgres:
         measure("SQLite", lambda: True, folder, patients)
         measure("PostgreSQL", postgres.new_database, folder, patients)

@@ -30,7 +30,8 @@ MODEL_SECONDS = 1.0
 
 class SlowModel(ScriptedModel):
     async def choose(self, prompts, labels):
-        await asyncio.sleep(MODEL_SECONDS)
+        # With nothing to ask, a real pool makes no call.
+        await asyncio.sleep(MODEL_SECONDS if prompts else 0)
         return await super().choose(prompts, labels)
 
 
