@@ -79,21 +79,23 @@ def test_the_library_is_imported_in_under_half_a_second(installed):
     assert installed.python(code) < 0.5
 
 
-def test_only_the_local_extra_is_missing_when_every_module_is_imported(installed):
+def test_only_the_extras_are_missing_when_every_module_is_imported(installed):
     code = """
 import importlib, json, pkgutil, chartsieve
-missing = set()
+missing = {}
 for module in pkgutil.walk_packages(chartsieve.__path__, "chartsieve."):
     try:
         if module.name != "chartsieve.__main__":
             importlib.import_module(module.name)
     except ModuleNotFoundError as error:
-        missing.add(error.name)
-print(json.dumps({"file": chartsieve.__file__, "missing": sorted(missing)}))
+        missing[module.name] = error.name
+print(json.dumps({"file": chartsieve.__file__, "missing": missing}))
 """
     found = installed.python(code)
     assert Path(found["file"]).is_relative_to(installed.folder)
-    assert set(found["missing"]) <= {"onnx", "safetensors", "torch", "transformers"}
+    local, ocr = {"onnx", "safetensors", "torch", "transformers"}, {"cv2", "rapidocr"}
+    for module, needed in found["missing"].items():
+        assert needed in (ocr if module.startswith("chartsieve.documents.pages.ocr.") else local), module
 
 
 def test_the_newest_tokenizer_reads_text_as_the_pinned_one_does(installed):
