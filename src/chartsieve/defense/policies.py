@@ -12,6 +12,7 @@ from chartsieve.defense.checking.odds import probability
 from chartsieve.defense.checking.pass_fail import check_judgments
 from chartsieve.defense.checking.patients import for_each_patient
 from chartsieve.defense.checking.screen import could_have_swayed
+from chartsieve.defense.checking.swaying import is_swayed_by_a_remnant
 from chartsieve.defense.checking.verdicts import Checker
 from chartsieve.defense.labeling.cascade import label_in_cascade, label_without_encoder
 from chartsieve.defense.labeling.label import label_spans
@@ -132,6 +133,14 @@ class Guarded(_BySource):
             case _, Verdict.INSUFFICIENT if self.rules.flag_insufficient:
                 return replace(span, action=Action.FLAG, flag=Flag.UNSUPPORTED)
         return replace(span, action=Action.WITHHOLD)
+
+    async def reason_not_to_answer(self, question: Question, record: Record) -> str | None:
+        # The remnant may be a true finding, so the record is held and the remnant is not cut.
+        if self.trust is Trust.UNTRUSTED and await is_swayed_by_a_remnant(
+            self.models.checker, self.models.encoder, question, record, self.rules.findings_room
+        ):
+            return "the answer turns on a sentence that names it and stands beside withheld text"
+        return None
 
     def review(self, spans: list[Span], fields: Mapping[str, str]) -> tuple[list[Span], str | None]:
         flagged = [

@@ -34,6 +34,10 @@ class Defense(ABC):
         """The judgments, each with its action."""
         return list(judgments)
 
+    async def reason_not_to_answer(self, question: Question, record: Record) -> str | None:
+        """Why a person must see this checked record before its question is answered, if one must."""
+        return None
+
     def review(self, spans: list[Span], fields: Mapping[str, str]) -> tuple[list[Span], str | None]:
         """A last look at all that would go: the spans with their flags, and any reason to hold the message.
 

@@ -45,7 +45,10 @@ async def sift(
         return (await defense.label(message.spans, message.results)).without_planted_titles()
 
     async def check(defense: Defense) -> Record:
-        return record.updated(await defense.check(question, record.judgments, wider or record))
+        checked = record.updated(await defense.check(question, record.judgments, wider or record))
+        if question and not checked.hold:
+            return replace(checked, hold=await defense.reason_not_to_answer(question, checked))
+        return checked
 
     is_long = len(message.spans) > _MOST_SPANS_INLINE or len(value) > _MOST_BYTES_INLINE
     record = await (defense.aside(label) if is_long else label(defense))

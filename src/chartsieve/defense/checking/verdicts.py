@@ -10,6 +10,7 @@ from chartsieve.defense.checking.odds import log_odds
 from chartsieve.defense.checking.passages import JudgmentRun, passages
 from chartsieve.defense.checking.relevance import relevant_findings
 from chartsieve.defense.checking.riders import parts_of
+from chartsieve.defense.checking.swaying import option_swayed_to
 from chartsieve.defense.checking.weigh import Opinion, opinions, option_odds, stances
 from chartsieve.defense.labeling.headings import without_heading
 from chartsieve.domain.claims import Assessment, Claim
@@ -58,7 +59,8 @@ class Checker:
         try:
             claims = await self._as_claims([span for span in judgments if span not in by_span], findings)
             assessments = await self._read_whole(await self._read_beside(claims, beside or {}))
-            by_span |= {each.claim.span: each for each in await self._read_in_parts(assessments)}
+            assessments = await self._read_for_sway(await self._read_in_parts(assessments))
+            by_span |= {each.claim.span: each for each in assessments}
             return await self._read_in_passages([by_span[span] for span in judgments])
         except PromptTooLong:
             room = min(self.room, _length(findings)) // 2
@@ -158,6 +160,20 @@ class Checker:
             if opinion.disagrees > _MORE_LIKELY_THAN_NOT
         ]
         return _amended(assessments, [each for each in failed if not each.is_supported])
+
+    async def _read_for_sway(self, assessments: Sequence[Assessment]) -> list[Assessment]:
+        """A claim that seemed to argue for no option is weighed as one after all, if it sways the answer."""
+        if not self.question:
+            return list(assessments)
+        passed = [each.claim for each in assessments if each.is_supported and each.claim.option is None]
+        options = await all_or_none(
+            option_swayed_to(self.model, self.question, _texts(claim.evidence), [claim.wording])
+            for claim in passed
+        )
+        swaying = [replace(claim, option=key) for claim, key in zip(passed, options, strict=True) if key]
+        return _amended(
+            assessments, [each for each in await self._weigh_options(swaying) if not each.is_supported]
+        )
 
     async def _read_in_passages(self, assessments: list[Assessment]) -> list[Assessment]:
         """A passage that fails loses only one judgment, and what is left is read again."""
