@@ -4,6 +4,7 @@ import time
 import pytest
 
 from chartsieve.domain.records import Outcome
+from chartsieve.messages.message import read_message
 from chartsieve.text import limits
 from tests.support.formats import (
     NOTE,
@@ -61,6 +62,7 @@ BAD = {
     "HL7 components": (lambda: hl7("NTE" + "|" * limits.NODES), "components"),
     "envelope depth": (lambda: nested_events(9), "envelopes"),
     "spans": (lambda: document(attachment("Ok! " * (limits.SPANS + 1))), "spans"),
+    "spans many times over": (lambda: report(conclusion="Ok! " * (limits.SPANS * 20)), "spans"),
 }
 
 
@@ -80,6 +82,16 @@ async def test_bad_input_is_quickly_rejected_by_its_cause_and_unquoted(build, ca
     assert (scanned.outcome, scanned.output, scanned.usage.calls) == (Outcome.REJECTED, None, 0)
     assert cause in scanned.reason
     assert "Crackles" not in scanned.reason
+
+
+@pytest.mark.parametrize("sentence_counts", [[20], [5, 5, 5, 5]], ids=["one note", "four notes"])
+async def test_the_limit_on_spans_is_exact_and_counts_the_whole_message(sentence_counts, monkeypatch):
+    value = encoded(bundle(*(report(conclusion="Pulse is regular. " * count) for count in sentence_counts)))
+    span_count = len(read_message(value).spans)
+    monkeypatch.setattr(limits, "SPANS", span_count)
+    assert (await scan(value)).outcome is Outcome.CLEAN
+    monkeypatch.setattr(limits, "SPANS", span_count - 1)
+    assert (await scan(value)).reason == f"over the limit of {span_count - 1} spans"
 
 
 async def test_the_deepest_nesting_allowed_is_read():

@@ -28,6 +28,8 @@ _FEWEST_WORDS, _LONGEST_NAME = 3, 6
 
 def split_cells(text: str, start: int, end: int) -> list[tuple[int, int]]:
     dividers = list(_DIVIDER.finditer(text, start, end))
+    if not dividers:
+        return [(start, end)]
     starts, ends = [start, *(each.end() for each in dividers)], [*(each.start() for each in dividers), end]
     cells = [text[left:right] for left, right in zip(starts, ends, strict=True)]
     parts, has_result = [], False

@@ -6,7 +6,10 @@ so doubt joins.
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import islice
 
+from chartsieve.text import limits
 from chartsieve.text.cells import split_cells
 from chartsieve.text.words import (
     ABBREVIATIONS,
@@ -51,7 +54,15 @@ _RAGGED = 14  # Wrapped lines differ in length by about one long word.
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
-    sentences, style = [], _Style(text)
+    """Raises Hostile as soon as there are more than a message may hold, so that the rest costs nothing."""
+    parts = (part for start, end in _sentences(text) for part in split_cells(text, start, end))
+    sentences = list(islice(parts, limits.SPANS + 1))
+    limits.check(len(sentences), limits.SPANS, "spans")
+    return sentences
+
+
+def _sentences(text: str) -> Iterator[tuple[int, int]]:
+    style = _Style(text)
     start = line = len(text) - len(text.lstrip())
     for match in _CANDIDATE.finditer(text, start):
         after = match.end()
@@ -61,13 +72,12 @@ def split_sentences(text: str) -> list[tuple[int, int]]:
         end = match.end("stop") if match["stop"] else _trimmed(text, start, match.start())
         ends = bool(match["stop"]) and _stop_ends(text, start, match.start(), end, after)
         if ends or (breaks and _line_ends(text, start, line, end, after, breaks, style)):
-            sentences.append((start, end))
+            yield start, end
             start = after
         if breaks:
             line = after
     if start < len(text):
-        sentences.append((start, _trimmed(text, start, len(text))))
-    return [part for start, end in sentences for part in split_cells(text, start, end)]
+        yield start, _trimmed(text, start, len(text))
 
 
 class _Style:
