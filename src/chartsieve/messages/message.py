@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from chartsieve.domain.facts import Fact
 from chartsieve.domain.patients import PatientId
@@ -24,8 +23,7 @@ class Message:
     def __init__(self, value: bytes, parsed: Parsed, fetched: Fetched, keep_unread: bool = False) -> None:
         self._value, self._parsed, self._reading = value, parsed, parsed.read(fetched, keep_unread)
         located_spans = (located for passage in self._reading.passages for located in locate_spans(passage))
-        self._located_spans = list(islice(located_spans, limits.SPANS + 1))
-        limits.check(len(self._located_spans), limits.SPANS, "spans")
+        self._located_spans = limits.collect(located_spans, limits.SPANS, "spans")
         self.statements = statements = parsed.statements()
         self.facts: Sequence[Fact] = statements.facts
         dated = {path: entry.moment for entry in statements.entries for path in entry.paths if entry.moment}

@@ -1,8 +1,8 @@
 """The follow-up guard: later turns are untrusted text, and the answer is given afresh without the chat."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 
 from chartsieve.deciders.protocol import Decider
 from chartsieve.defense.guards.followup import sift_turns
@@ -68,10 +68,11 @@ def _explained(resolution: Resolution, moved: bool, admitted: Sequence[Span]) ->
 
 
 def _locate_in(turns: Sequence[Turn], patient: PatientId | None) -> list[LocatedSpan]:
-    located_spans: list[LocatedSpan] = []
+    return limits.collect(_spans_of(turns, patient), limits.SPANS, "spans in the turns")
+
+
+def _spans_of(turns: Sequence[Turn], patient: PatientId | None) -> Iterator[LocatedSpan]:
     for number, turn in enumerate(turns):
         for passage in read_plain(turn.text).all_passages():
             passage.path, passage.patient = f"/turns/{number}/text", patient
-            located_spans += islice(locate_spans(passage), limits.SPANS + 1)
-            limits.check(len(located_spans), limits.SPANS, "spans in the turns")
-    return located_spans
+            yield from locate_spans(passage)

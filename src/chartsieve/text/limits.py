@@ -1,6 +1,12 @@
 """Limits on input, each set above what real feeds bring."""
 
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
 from chartsieve.domain.errors import Malformed
+
+Item = TypeVar("Item")
 
 MIB = 1 << 20
 
@@ -32,3 +38,10 @@ class Hostile(Malformed):
 def check(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         raise Hostile(f"over the limit of {limit:,} {what}")
+
+
+def collect(items: Iterable[Item], limit: int, what: str) -> list[Item]:
+    """Raises Hostile at the first item past the limit, so that the rest are never made."""
+    collected = list(islice(items, limit + 1))
+    check(len(collected), limit, what)
+    return collected

@@ -7,7 +7,6 @@ so doubt joins.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import islice
 
 from chartsieve.text import limits
 from chartsieve.text.cells import split_cells
@@ -54,11 +53,9 @@ _RAGGED = 14  # Wrapped lines differ in length by about one long word.
 
 
 def split_sentences(text: str) -> list[tuple[int, int]]:
-    """Raises Hostile as soon as there are more than a message may hold, so that the rest costs nothing."""
+    """Raises Hostile if the text has more sentences than a message may have spans."""
     parts = (part for start, end in _sentences(text) for part in split_cells(text, start, end))
-    sentences = list(islice(parts, limits.SPANS + 1))
-    limits.check(len(sentences), limits.SPANS, "spans")
-    return sentences
+    return limits.collect(parts, limits.SPANS, "spans")
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int]]:
