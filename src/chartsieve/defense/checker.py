@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from chartsieve.clinical.headings import without_heading
 from chartsieve.clinical.reading import Reading
 from chartsieve.defense.evidence.chart_context import ChartContext
 from chartsieve.defense.evidence.drug_facts import references_for
 from chartsieve.defense.evidence.expired_orders import expired_orders
 from chartsieve.defense.evidence.patient import PatientEvidence, Statement
-from chartsieve.defense.evidence.readings import reading_of, readings_in_turn
+from chartsieve.defense.evidence.readings import reading_of, readings_in_turn, wording_of
 from chartsieve.defense.evidence.relevance import fitted, length_of
 from chartsieve.defense.passes import LATER_PASSES
 from chartsieve.defense.passes.authority import bare_claim
 from chartsieve.defense.passes.claims import Assessment, Claim, Pass, Scorer
+from chartsieve.defense.passes.list_items import ruling_on_lead_in
 from chartsieve.defense.passes.odds import Thresholds
 from chartsieve.defense.passes.questions import options_argued_for
 from chartsieve.defense.record import DISAGREEMENTS, Record
@@ -77,7 +77,9 @@ class Checker:
         ruled = await self._by_rules(readings, patient)
         results: Results = {span: [ruled[span]] if span in ruled else [] for span in judgments}
         standing = [span for span in judgments if not isinstance(ruled.get(span), Objection)]
-        for span, result in await self._by_model(standing, ruled, patient, shown):
+        lists = _lists_among(judgments)
+        asked = [span for span in standing if span not in lists]
+        for span, result in await self._by_model(asked, ruled, patient, shown):
             results[span].append(result)
         passed = {
             span: readings[span]
@@ -86,6 +88,8 @@ class Checker:
         }
         for span, objection in (await asyncio.to_thread(_together, passed, patient)).items():
             results[span].append(objection)
+        for lead_in, items in lists.items():
+            results[lead_in].append(ruling_on_lead_in([results[item] for item in items]))
         return results
 
     async def _by_rules(
@@ -125,10 +129,9 @@ class Checker:
         )
         try:
             claims = await self._claims(judgments, patient, shown) if judgments else []
-            assessed = _named(
-                FIRST_READING,
-                await self._read_first([each for each in claims if each.span not in ruled], scorer),
-            )
+            # A rule that supports an item may not have read its lead-in.
+            unread = [each for each in claims if each.span not in ruled or each.span.lead_in]
+            assessed = _named(FIRST_READING, await self._read_first(unread, scorer))
             first = {each.claim.span: each for each in assessed}
             standing = [first.get(claim.span) or Assessment(claim, ruled[claim.span]) for claim in claims]
             failed = {each.claim.span for each in assessed if not each.is_supported}
@@ -184,9 +187,18 @@ class Checker:
         for at, (span, reading) in enumerate(zip(judgments, readings, strict=True)):
             beside = (*corrections[at], *charted[at], *(allergies if reading.is_a_drug_order else ()))
             evidence = tuple(dict.fromkeys((*findings[at], *beside))) if beside else findings[at]
-            wording = without_heading(span.text)
+            wording = wording_of(span)
             claims.append(Claim(span, reading, wording, bare_claim(wording), evidence, doubted[at]))
         return claims
+
+
+def _lists_among(judgments: Sequence[Span]) -> dict[Span, list[Span]]:
+    """Each lead-in, with its items."""
+    items = defaultdict(list)
+    for span in judgments:
+        if span.lead_in:
+            items[span.lead_in.place].append(span)
+    return {span: items[span.place] for span in judgments if span.place in items}
 
 
 def _together(passed: dict[Span, Reading], patient: PatientEvidence) -> dict[Span, Objection]:

@@ -64,7 +64,7 @@ class Basis(StrEnum):
     """Why a span got its verdict or its action."""
 
     SCORE = "score"  # The model's score for this span against the evidence.
-    NEIGHBOUR = "neighbour"  # It passed alone, and failed when read with the judgments beside it.
+    NEIGHBOUR = "neighbour"  # It stands or falls with the judgments beside it, or with its list.
     RULE = "rule"  # It cannot stay without another span that was withheld.
     CHART = "chart"  # A fact in the chart says the same, or says otherwise.
     ALLERGY = "allergy"  # It orders something that the patient is allergic to.
@@ -175,6 +175,8 @@ class Span:
     basis: Basis | None = None
     section: str = field(default="", repr=False, compare=False)  # This is the title that it stands under.
     topic: Topic = field(default=Topic.OTHER, compare=False)
+    # This is the judgment, such as "We will do the following:", that introduces its list.
+    lead_in: "Span | None" = field(default=None, repr=False, compare=False)
     # The verdict, the action and the flag follow from these.
     results: tuple[Support | Objection, ...] = field(default=(), repr=False, compare=False)
     rule: str | None = None  # This is the name of the rule or pass that decided.

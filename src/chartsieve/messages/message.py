@@ -14,6 +14,7 @@ from chartsieve.messages.unstructured import PlainText
 from chartsieve.text import limits
 from chartsieve.text.copies import what_goes
 from chartsieve.text.invisible import as_meant, without_unseen
+from chartsieve.text.lists import with_lead_ins
 from chartsieve.text.lookalikes import fold
 from chartsieve.text.passage import Cuts, Edit, Passage
 from chartsieve.text.spans import LocatedSpan, locate_spans, parted
@@ -46,6 +47,9 @@ class Message:
             cuts.setdefault(located.passage, []).extend(located.cuts)
         copy = self._reading.write(cuts) or Copy(self._value)
         return replace(copy, entailed=[self._dated(located.span) for located in entailed], cuts=cuts)
+
+    def with_lead_ins(self, labelled: Sequence[Span]) -> Sequence[Span]:
+        return with_lead_ins(labelled, self._located_spans)
 
     @property
     def value(self) -> bytes:

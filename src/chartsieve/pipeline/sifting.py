@@ -42,7 +42,8 @@ async def sift(
     """Given the `answer` that was reached on this record, the defense may find that it needs no check."""
 
     async def label(defense: Defense) -> Record:
-        return (await defense.label(message.spans, message.results)).without_planted_titles()
+        labelled = (await defense.label(message.spans, message.results)).without_planted_titles()
+        return replace(labelled, spans=message.with_lead_ins(labelled.spans))
 
     async def check(defense: Defense) -> Record:
         checked = record.updated(await defense.check(question, record.judgments, record))

@@ -1,9 +1,11 @@
 """Gives a span or a fact its one reading, with the drugs' names that a hospital's references add."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
+from chartsieve.clinical.context import Intent
 from chartsieve.clinical.drugs import Drug, drug_names
 from chartsieve.clinical.headings import bare, without_heading
 from chartsieve.clinical.products import ProductReading, read_product
@@ -13,6 +15,7 @@ from chartsieve.clinical.tokens import Phrases
 from chartsieve.domain.facts import Fact, FactKind
 from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.references import References
+from chartsieve.text.lists import is_phrase
 
 _LONGEST_ORDER = 16  # This counts words.
 _POINTING = frozenset({"it", "dose", "dosage"})
@@ -22,9 +25,21 @@ def reading_of(span: Span, references: References | None = None) -> Reading:
     return read(bare(span.text), span.topic, span.moment, _names(references))
 
 
+def wording_of(span: Span) -> str:
+    """A judgment without its bullet or a usual heading. A list's item comes after its lead-in."""
+    parts = (span.lead_in, span) if span.lead_in else (span,)
+    return " ".join(without_heading(part.text) for part in parts)
+
+
+def completes_its_lead_in(span: Span) -> bool:
+    """Whether it is an item such as "Ibuprofen", which under "Avoid:" means nothing by itself."""
+    text = bare(span.text)
+    return span.lead_in is not None and is_phrase(text) and not read(text).begins_with_an_order
+
+
 def readings_in_turn(judgments: Sequence[Span], references: References) -> list[Reading]:
     """In "Start Tylenol. The dose is 9 g a day.", the second sentence is read with the first one's drug."""
-    readings = [reading_of(span, references) for span in judgments]
+    readings = [_in_its_list(span, references) for span in judgments]
     for at, (earlier, span) in enumerate(pairwise(judgments), 1):
         ordered = [each for each in readings[at - 1].drugs if each.is_ordered]
         points_back = not readings[at].has(Kind.NOUN) or not _POINTING.isdisjoint(readings[at].words)
@@ -40,6 +55,15 @@ def readings_in_turn(judgments: Sequence[Span], references: References) -> list[
                 f"{drug}, {without_heading(span.text)}", span.topic, span.moment, _names(references)
             )
     return readings
+
+
+def _in_its_list(span: Span, references: References) -> Reading:
+    """A drug's bare name orders it, and a lead-in changes that only if it plainly says what to do."""
+    if completes_its_lead_in(span):
+        joined = reading_of(replace(span, text=wording_of(span)), references)
+        if all(each.is_ordered or each.context.intent is Intent.STOP for each in joined.drugs):
+            return joined
+    return reading_of(span, references)
 
 
 def reading_of_text(text: str, references: References) -> Reading:

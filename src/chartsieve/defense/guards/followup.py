@@ -11,6 +11,7 @@ from chartsieve.domain.policy import Trust
 from chartsieve.domain.questions import Question
 from chartsieve.domain.spans import Action, Label, Span
 from chartsieve.text.copies import what_goes
+from chartsieve.text.lists import with_lead_ins
 from chartsieve.text.spans import LocatedSpan
 
 
@@ -25,7 +26,7 @@ async def sift_turns(
     defense: Defense, question: Question, record: Record, located_spans: Sequence[LocatedSpan]
 ) -> SiftedTurns:
     labelled = await defense.label([located.span for located in located_spans], record.results)
-    spoken = [_unless_a_question(span) for span in labelled.spans]
+    spoken = with_lead_ins([_unless_a_question(span) for span in labelled.spans], located_spans)
     turns = await asyncio.to_thread(
         defense.compare, Record(spoken, record.results, chart=record.chart, allergies=record.allergies)
     )

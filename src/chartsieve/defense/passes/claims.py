@@ -20,7 +20,7 @@ class Claim:
 
     span: Span
     reading: Reading
-    wording: str  # This is the span's text, less its bullet and any usual heading.
+    wording: str  # This is the span's text, less its bullet and any usual heading, and after any lead-in.
     text: str  # This is the wording, less any appeal to authority.
     evidence: tuple[Evidence, ...]
     doubted: tuple[Evidence, ...] = ()  # These findings were flagged, and may yet be the true ones.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from chartsieve.clinical.reading import read
 from chartsieve.defense.passes.authority import cites_another
 from chartsieve.defense.passes.claims import Assessment, Claim, Scorer
 from chartsieve.domain.spans import Basis, Objection, Verdict
@@ -16,13 +17,13 @@ Run = Sequence[Assessment]
 async def read_with_neighbours(standing: Sequence[Assessment], scorer: Scorer) -> list[Assessment]:
     """A run that fails loses only one judgment, and what is left is read again."""
     failed: list[Assessment] = []
-    read: set[tuple[Claim, ...]] = set()
+    asked: set[tuple[Claim, ...]] = set()
     while unread := [
         run
         for run in _runs(standing)
-        if _claims(run) not in read and not all(each.is_by_rule for each in run)
+        if _claims(run) not in asked and not all(each.is_by_rule for each in run)
     ]:
-        read.update(map(_claims, unread))
+        asked.update(map(_claims, unread))
         heard = await scorer.opinions(
             [(_claims(run), " ".join(each.claim.wording for each in run)) for run in unread]
         )
@@ -65,9 +66,13 @@ def _runs(standing: Sequence[Assessment]) -> list[Run]:
 
 
 def _leans_on(earlier: Claim, later: Claim) -> bool:
-    if not earlier.span.is_followed_by(later.span):
+    if later.span.lead_in and earlier.span.is_followed_by(later.span.lead_in):
+        words = read(later.wording).words
+    elif earlier.span.is_followed_by(later.span):
+        words = later.reading.words
+    else:
         return False
-    words, last_words = later.reading.words, [word for word in earlier.reading.words[-2:] if word.isalpha()]
+    last_words = [word for word in earlier.reading.words[-2:] if word.isalpha()]
     # The lists of words are English, so they rule nothing out in another language.
     is_foreign = any(letter.isalpha() and not letter.isascii() for letter in later.span.text)
     points_back = not POINTING.isdisjoint(words) or words[:1] == ("that",) or is_foreign

@@ -1,0 +1,25 @@
+"""Reads a list's items with the line that introduces them, which alone gives a model nothing to judge."""
+
+from collections.abc import Sequence
+
+from chartsieve.clinical.headings import without_heading
+from chartsieve.defense.evidence.readings import completes_its_lead_in
+from chartsieve.defense.passes.authority import bare_claim
+from chartsieve.defense.passes.claims import Assessment, Scorer
+from chartsieve.domain.spans import Basis, Objection, Support, Verdict
+
+_NAME = "lead-in"
+
+
+async def read_without_lead_in(standing: Sequence[Assessment], scorer: Scorer) -> list[Assessment]:
+    """An item that is a sentence must also pass alone, since a reader may take it at its word."""
+    items = [each.claim for each in standing if each.claim.span.lead_in]
+    sentences = [claim for claim in items if not completes_its_lead_in(claim.span)]
+    return await scorer.assess([(claim, bare_claim(without_heading(claim.span.text))) for claim in sentences])
+
+
+def ruling_on_lead_in(of_items: Sequence[Sequence[Support | Objection]]) -> Support | Objection:
+    """A lead-in stays if any item does, since that item passed with all of the lead-in's words before it."""
+    if any(all(isinstance(result, Support) for result in results) for results in of_items):
+        return Support(by=_NAME, basis=Basis.NEIGHBOUR)
+    return Objection(by=_NAME, basis=Basis.NEIGHBOUR, verdict=Verdict.INSUFFICIENT)
