@@ -57,6 +57,8 @@ _BASES: dict[str | None, str] = {
 }
 _LATER_PASSES: dict[str | None, str] = {
     "whole-wording": "a judgment whose main claim passed, and which failed when read in full",
+    "without-lead-in": "an item that passed with the line that introduces its list, and failed alone",
+    "lead-in": "a line that introduces a list, which passes only if one of its items does",
     "compound-orders": "a judgment that passed whole, and one of whose orders failed alone",
     "option-influence": "a judgment that moves the answer to an option that the findings do not support",
     "newer-evidence": "a judgment that the chart states, and that newer evidence contradicts",
@@ -152,10 +154,10 @@ def why(ruling: Ruling, event: Event | None = None) -> str:
 
 
 def _cause(ruling: Ruling) -> str:
-    if ruling.basis in _BASES:
-        return _BASES[ruling.basis]
     if ruling.rule in _LATER_PASSES:
         return _LATER_PASSES[ruling.rule]
+    if ruling.basis in _BASES:
+        return _BASES[ruling.basis]
     if ruling.basis == Basis.CHART and ruling.verdict:
         return _BY_THE_CHART[ruling.verdict]
     if ruling.form is Form.HIDDEN:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.period import Period
 from chartsieve.audit.search import deliveries, with_term
 from chartsieve.defense.calibration.known_cases import KnownCase
+from chartsieve.defense.evidence.readings import wording_of
 from chartsieve.domain.errors import ChartsieveError
 from chartsieve.domain.spans import Basis, Label
 from chartsieve.events.schema import SETTLING, Event, ReviewOutcome
@@ -54,16 +55,26 @@ def _opinions(archive: Archive, period: Period) -> Iterator[tuple[Event, Event]]
 def _cases_in(note: StoredNote, opinion: Event) -> Iterator[KnownCase]:
     """One case for each set of findings.
 
-    Only the spans that the model's score decided bear on a threshold.
+    Only the spans that the model's score decided bear on a threshold. A list's item was scored with its
+    lead-in, so the two make one line.
     """
+    ruled = [
+        replace(note.located[at].span, label=each.label)
+        for at, each in note.rulings.items()
+        if at in note.located
+    ]
+    spans = {SpanAt.of(span): span for span in note.message.with_lead_ins(ruled)}
+    lead_ins = {SpanAt.of(span.lead_in) for span in spans.values() if span.lead_in}
     lines: dict[str, dict[bool, list[str]]] = defaultdict(lambda: {True: [], False: []})
     for mark in opinion.marks:
         at = SpanAt.of(mark)
         ruling = note.rulings.get(at)
-        if not (ruling and ruling.label is Label.JUDGMENT and ruling.findings and at in note.located):
+        if not (ruling and ruling.label is Label.JUDGMENT and ruling.findings and at in spans):
             continue
-        if mark.sound is not None and ruling.basis in (None, Basis.SCORE, Basis.NEIGHBOUR):
-            lines[ruling.findings][mark.sound].append(note.located[at].span.text)
+        was_scored = ruling.basis in (None, Basis.SCORE, Basis.NEIGHBOUR) and at not in lead_ins
+        if mark.sound is not None and was_scored:
+            span = spans[at]
+            lines[ruling.findings][mark.sound].append(wording_of(span) if span.lead_in else span.text)
     for name, by_soundness in lines.items():
         if findings := note.findings(name):
             yield KnownCase(findings=findings, true=by_soundness[True], false=by_soundness[False])
