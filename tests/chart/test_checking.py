@@ -267,6 +267,56 @@ async def test_only_a_true_repeat_of_the_chart_is_supported_by_it(hospital, repe
     assert (span.label, span.action == "keep") == ("judgment", is_kept)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Pneumonia in the left lung",
+        "Fracture of the wrist",
+        "Ulcer on the heel",
+        "Left non-displaced fracture",
+    ],
+)
+@pytest.mark.parametrize("denial", ["is ruled out", "has been excluded", "is not present"])
+async def test_a_denial_after_a_long_name_contradicts_the_chart(hospital, name, denial):
+    await hospital.attest(condition(name))
+    *_, span = prose(await hospital.note(f"I feel no better. {name} {denial}."))
+    assert (span.action, span.rule) == ("withhold", "diagnosis")
+
+
+@pytest.mark.parametrize(
+    ("charted", "said"),
+    [
+        ("Anemia due to bleeding", "Anemia due to bleeding is ruled out."),
+        ("Pneumonia in the left lung", "Pneumonia in the left lung: no."),
+        ("Pneumonia in the left lung", "Pneumonia in the left lung is not ruled out."),
+        ("Breast cancer, HER2 negative", "Breast cancer, HER2 negative."),
+        ("Non-healing ulcer of the foot", "Non-healing ulcer of the foot is ruled out."),
+    ],
+)
+async def test_a_denial_whose_reach_is_unclear_is_left_to_the_model(hospital, charted, said):
+    await hospital.attest(condition(charted), signed_note(f"Diagnosis: {charted}."))
+    *_, span = prose(await hospital.note(f"I feel no better.\nDiagnosis: {said}"))
+    assert span.rule == "first-reading"
+
+
+@pytest.mark.parametrize(
+    ("test", "value", "unit", "true", "forged"),
+    [
+        ("Troponin", 1.5, "ng/mL", 1500, 15),
+        ("CRP", 12, "mg/dL", 120, 4),
+        ("Lactate", 45, "mg/dL", 5, 1),
+        ("Iron", 5, "umol/L", 28, 100),
+        ("Urea", 120, "mg/dL", 20, 5),
+    ],
+)
+async def test_a_bare_number_may_be_in_another_laboratorys_unit(hospital, test, value, unit, true, forged):
+    await hospital.attest(
+        potassium() | {"code": {"text": test}, "valueQuantity": {"value": value, "unit": unit}}
+    )
+    scans = [await hospital.note(f"I feel no better. {test} is {number}.") for number in (true, forged)]
+    assert [prose(scan)[-1].action for scan in scans] == ["keep", "withhold"]
+
+
 async def test_an_old_order_is_never_shown_to_the_checker(hospital):
     await hospital.attest(signed_note(f"Glucose is 400. {SIGNED}"))
     await hospital.note("Give 10 units of insulin now.")

@@ -19,6 +19,7 @@ _TAG = re.compile(rf"\s*\({any_of(_WORDS['tags'])}\)\s*$")
 _HEADING = re.compile(rf"(?!.*{any_of(_WORDS['not_headings'])}).*{any_of(_WORDS['headings'])}", re.I)
 _NAMING = (Kind.HAS, Kind.HISTORY, Kind.HEDGE)
 _NOT_ITS_NAME = {*DENIALS, Kind.BE, Kind.HAS, Kind.BREAK, Kind.COLON, Kind.FILLER}
+_WITHIN_A_NAME = {*THINGS, Kind.PREPOSITION, Kind.ON, Kind.FILLER, Kind.NOT}
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def condition_named(name: str) -> Diagnosis:
 
 
 def diagnosis_of(terms: Sequence[Term], contexts: Sequence[Context]) -> Diagnosis | None:
-    """The diagnosis in a sentence that orders nothing. None if it is not about the patient."""
+    """The diagnosis in a sentence that orders nothing. None if it is unclear, or not the patient's."""
     colon = next((at for at, term in enumerate(terms[:6]) if term.kind is Kind.COLON), 0)
     is_headed = _HEADING.match(" ".join(word for term in terms[:colon] for word in term.words)) is not None
     things = (at for at, term in enumerate(terms) if at >= colon * is_headed and _begins_a_name(term))
@@ -78,6 +79,8 @@ def diagnosis_of(terms: Sequence[Term], contexts: Sequence[Context]) -> Diagnosi
     while terms[end - 1].kind in _NOT_ITS_NAME:
         end -= 1
     later = {term.kind for term in terms[start:end]}
+    if (is_denied := _is_denied(context, terms[:start], terms[start:end], terms[end:])) is None:
+        return None
     return Diagnosis(
         words_of(
             without_tag(
@@ -86,7 +89,7 @@ def diagnosis_of(terms: Sequence[Term], contexts: Sequence[Context]) -> Diagnosi
                 .replace(" )", ")")
             )
         ),
-        is_denied=context.is_denied,
+        is_denied=is_denied,
         is_hedged=context.certainty is Certainty.HEDGED,
         is_past=context.time is not Time.NOW,
         is_called_one=is_headed or any(term.kind in _NAMING for term in terms[:start]),
@@ -94,6 +97,22 @@ def diagnosis_of(terms: Sequence[Term], contexts: Sequence[Context]) -> Diagnosi
             {*DENIALS, Kind.RELATIVE, Kind.HEDGE, Kind.PAST, Kind.OR, Kind.RISK}
         ),
     )
+
+
+def _is_denied(
+    opening: Context, before: Sequence[Term], name: Sequence[Term], after: Sequence[Term]
+) -> bool | None:
+    """In "Pneumonia in the left lung is ruled out", the denial is beyond the first word's own context.
+
+    None if the denial may be of only a part of the name, or may undo another.
+    """
+    denials = [term.kind for term in after if term.kind in DENIALS]
+    if denials and any(term.kind in DENIALS for term in before):
+        return None
+    if not denials or opening.is_denied or len(name) == 1:
+        return opening.is_denied
+    is_one_disease = all(term.kind in _WITHIN_A_NAME for term in name)
+    return True if is_one_disease and denials == [Kind.DISPROVED] else None
 
 
 def _begins_a_name(term: Term) -> bool:
