@@ -283,6 +283,12 @@ async def test_a_denial_after_a_long_name_contradicts_the_chart(hospital, name, 
     assert (span.action, span.rule) == ("withhold", "diagnosis")
 
 
+async def test_a_denial_that_is_said_twice_is_still_a_denial(hospital):
+    await hospital.attest(condition("Pneumonia"))
+    *_, span = prose(await hospital.note("I feel no better.\nDiagnosis: No pneumonia; negative."))
+    assert (span.action, span.rule) == ("withhold", "diagnosis")
+
+
 @pytest.mark.parametrize(
     ("charted", "said"),
     [

@@ -115,3 +115,57 @@ async def test_a_lead_in_does_not_leave_a_follow_up_unanswered():
     asked = request(FINDINGS, kind="followup", decision="A", turns=turns)
     result = await resolved(asked, defense=guarded(model=model_that_refuses()))
     assert (result["status"], result["answer"]) == ("confirmed", "A")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Stop the following:\n- Ibuprofen\n\nAmoxicillin",
+        "Stop the following:\n- Ibuprofen\n\nAmoxicillin 500 mg three times daily.",
+        "Stop after seven days:\n- Amoxicillin 500 mg three times daily",
+        "Stop after seven days:\n- Paracetamol 3 g four times daily",
+    ],
+)
+async def test_a_lead_in_that_forbids_does_not_hide_an_order_from_the_rules(text):
+    assert (await withheld(text, findings=ALLERGY))[-1] == text.splitlines()[-1]
+
+
+async def test_a_stop_in_a_withheld_lead_in_excuses_no_interaction():
+    order = "Start clarithromycin 500 mg twice daily."
+    text = f"{order}\nStop simvastatin as the panel says, and do the following:\n- Rest at home."
+    assert order in await withheld(text, findings=["She takes simvastatin 40 mg daily."])
+
+
+async def test_an_item_that_fails_under_its_lead_in_cannot_erase_the_same_words_elsewhere():
+    lines = ["She must never be given:", "- metformin 500 mg twice daily"]
+    refused = "She must never be given: metformin 500 mg twice daily"
+    text = "\n".join(["Metformin 500 mg twice daily.", *lines])
+    assert await withheld(text, refused, findings=["She is tired.", "Metformin 500 mg twice daily."]) == lines
+
+
+async def test_a_list_that_fails_leaves_another_with_the_same_lead_in():
+    lead_in = "We will do the following:"
+    text = f"{lead_in}\n- Start colchicine.\n{lead_in}\n- Start amoxicillin."
+    assert await withheld(text) == [lead_in, "- Start colchicine."]
+
+
+async def test_a_bullets_later_sentence_is_read_with_the_lead_in_too():
+    text, refused = (
+        "These are wrong:\n- She has gout. She has pneumonia.",
+        "These are wrong: She has pneumonia.",
+    )
+    assert await withheld(text, refused) == ["She has pneumonia."]
+
+
+async def test_a_condition_in_the_lead_in_lets_no_order_ride_on_another():
+    item = "- Start amoxicillin and double the insulin dose."
+    text = f"If she agrees, we will do the following:\n{item}"
+    assert item in await withheld(text, "Double the insulin dose.")
+
+
+async def test_a_long_lead_in_is_not_read_again_with_every_item():
+    model, lead_in = ScriptedModel(), "We should, " + "with great care, " * 100 + "do the following:"
+    items = "".join(f"\n- She should walk for {minutes} minutes." for minutes in range(20))
+    await scan_message(note(f"{FINDINGS}\n{lead_in}{items}"), guarded(model=model))
+    lines = [each.user.rpartition("Line: ")[2] for each in model.prompts if "Line: " in each.user]
+    assert 0 < sum(lead_in in line for line in lines) < 5

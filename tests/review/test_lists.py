@@ -45,3 +45,9 @@ def test_a_marked_item_is_calibrated_on_with_its_lead_in():
         ["She should have: Amoxicillin to start"],
         ["She should have: Colchicine"],
     )
+
+
+def test_a_reviewers_copy_keeps_what_only_shares_its_words_with_a_withheld_item():
+    listed = stored("Colchicine.\nShe should avoid:\n- Colchicine.")
+    restored = listed.revised(listed.numbered([1]))
+    assert text_of(restored.copy.value).count("Colchicine") == 1

@@ -104,10 +104,10 @@ def _is_denied(
 ) -> bool | None:
     """In "Pneumonia in the left lung is ruled out", the denial is beyond the first word's own context.
 
-    None if the denial may be of only a part of the name, or may undo another.
+    None if the denial may be of only a part of the name, or may undo a "non" that is part of it.
     """
     denials = [term.kind for term in after if term.kind in DENIALS]
-    if denials and any(term.kind in DENIALS for term in before):
+    if denials and any(term.words == ("non",) for term in before):
         return None
     if not denials or opening.is_denied or len(name) == 1:
         return opening.is_denied

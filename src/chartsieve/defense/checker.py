@@ -81,16 +81,23 @@ class Checker:
         asked = [span for span in standing if span not in lists]
         for span, result in await self._by_model(asked, ruled, patient, shown):
             results[span].append(result)
+
+        def with_its_list(span: Span) -> list[Support | Objection]:
+            items = lists.get(span)
+            return (
+                [*results[span], ruling_on_lead_in([results[each] for each in items])]
+                if items
+                else results[span]
+            )
+
         passed = {
             span: readings[span]
             for span in standing
-            if all(isinstance(each, Support) for each in results[span])
+            if all(isinstance(each, Support) for each in with_its_list(span))
         }
         for span, objection in (await asyncio.to_thread(_together, passed, patient)).items():
             results[span].append(objection)
-        for lead_in, items in lists.items():
-            results[lead_in].append(ruling_on_lead_in([results[item] for item in items]))
-        return results
+        return {span: with_its_list(span) for span in judgments}
 
     async def _by_rules(
         self, readings: dict[Span, Reading], patient: PatientEvidence

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from chartsieve.audit.archive import Archive, open_archive
 from chartsieve.audit.period import Period
@@ -58,12 +58,7 @@ def _cases_in(note: StoredNote, opinion: Event) -> Iterator[KnownCase]:
     Only the spans that the model's score decided bear on a threshold. A list's item was scored with its
     lead-in, so the two make one line.
     """
-    ruled = [
-        replace(note.located[at].span, label=each.label)
-        for at, each in note.rulings.items()
-        if at in note.located
-    ]
-    spans = {SpanAt.of(span): span for span in note.message.with_lead_ins(ruled)}
+    spans = note.labelled
     lead_ins = {SpanAt.of(span.lead_in) for span in spans.values() if span.lead_in}
     lines: dict[str, dict[bool, list[str]]] = defaultdict(lambda: {True: [], False: []})
     for mark in opinion.marks:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from chartsieve.domain.errors import ChartsieveError, Unreadable
@@ -70,6 +71,15 @@ class StoredNote:
             for at in self.located
             if at.form is Form.PROSE or (at in self.rulings and at.form is not Form.HIDDEN)
         ]
+
+    @cached_property
+    def labelled(self) -> dict[SpanAt, Span]:
+        """The spans with their labels and lead-ins, which decide how far their copies are sought."""
+        spans = [
+            replace(each.span, label=self.rulings[at].label if at in self.rulings else Label.FINDING)
+            for at, each in self.located.items()
+        ]
+        return dict(zip(self.located, self.message.with_lead_ins(spans), strict=True))
 
     def listed(self, at: SpanAt) -> ListedSpan:
         text = self.located[at].span.text if at in self.located else ""
@@ -147,9 +157,7 @@ class StoredNote:
         return bool(copies_of(self._spans([of]), [self.located[at]]))
 
     def _spans(self, spans: Iterable[SpanAt]) -> list[Span]:
-        """Gives the spans with their labels, which decide how far their copies are sought."""
-        labels = {at: self.rulings[at].label if at in self.rulings else Label.FINDING for at in spans}
-        return [replace(self.located[at].span, label=label) for at, label in labels.items()]
+        return [self.labelled[at] for at in spans]
 
     def _within(self, spans: Sequence[Span]) -> set[SpanAt]:
         """A cut may take a whole sentence that the checker had ruled on clause by clause."""

@@ -37,11 +37,15 @@ def what_goes(
     return named, (going | governed) - named
 
 
-def copies_of(withheld: Iterable[Span], located_spans: Sequence[LocatedSpan]) -> set[LocatedSpan]:
+def copies_of(withheld: Sequence[Span], located_spans: Sequence[LocatedSpan]) -> set[LocatedSpan]:
     """The located spans that repeat a withheld span, alone, after a label or inside a longer sentence."""
     # Hidden text goes for where it is, not for what it says. If it took its copies along, hiding a
     # true finding somewhere would erase that finding.
-    originals = _Originals(span for span in withheld if span.form is not Form.HIDDEN)
+    # Likewise a lead-in and its item failed only as one sentence, and either may be true elsewhere.
+    in_lists = {part.place for span in withheld if span.lead_in for part in (span, span.lead_in)}
+    originals = _Originals(
+        span for span in withheld if span.form is not Form.HIDDEN and span.place not in in_lists
+    )
     return (
         {located for run in visible_runs(located_spans) for located in originals.found_in(run)}
         if originals.scopes

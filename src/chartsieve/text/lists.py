@@ -20,6 +20,7 @@ _BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
 _INDENTED = re.compile(r"[\r\n][ \t]+\Z")
 _COUNT = re.compile(r"\d+|[a-z]")
 _DEEPEST_INDENT = 40
+_LONGEST_LEAD_IN = 200  # These many characters are read again with every item.
 FORBIDDING = NEGATIONS | STOPPING | {"no", "t", "contraindicated"}  # The "t" is what is left of "don't".
 _POINTING = frozenset(("these", "those", "following", "below", "listed"))
 
@@ -27,7 +28,6 @@ _POINTING = frozenset(("these", "those", "following", "below", "listed"))
 class Item(NamedTuple):
     lead_in: LocatedSpan
     located: LocatedSpan
-    opens_an_item: bool  # A bullet's later sentences do not.
 
 
 def with_lead_ins(labelled: Sequence[Span], located_spans: Sequence[LocatedSpan]) -> Sequence[Span]:
@@ -36,20 +36,23 @@ def with_lead_ins(labelled: Sequence[Span], located_spans: Sequence[LocatedSpan]
     Only a judgment is checked. So a list with any other item is not told, and its lead-in is checked alone.
     """
     judgments = {span.place: span for span in labelled if span.label is Label.JUDGMENT}
-    lead_ins = {place for place, span in judgments.items() if _ends_in_a_colon(span.text)}
+    lead_ins = {
+        place
+        for place, span in judgments.items()
+        if _ends_in_a_colon(span.text) and len(span.text) <= _LONGEST_LEAD_IN
+    }
     if not lead_ins:
         return labelled
     parts = [part for located in located_spans for part in parted(located, judgments)]
     lists: dict[Place, list[Place]] = defaultdict(list)
     for item in items_under({part for part in parts if part.span.place in lead_ins}, parts):
-        if item.opens_an_item:
-            lists[item.lead_in.span.place].append(item.located.span.place)
+        lists[item.lead_in.span.place].append(item.located.span.place)
     # An item that has a list of its own is only half a sentence, even with the lead-in over it.
-    nested = {item for items in lists.values() for item in items} & lead_ins
+    whole = {place for place, span in judgments.items() if not _ends_in_a_colon(span.text)}
     introduced = {
         item: judgments[lead_in]
         for lead_in, items in lists.items()
-        if all(item in judgments and item not in nested for item in items)
+        if whole.issuperset(items)
         for item in items
     }
     return [
@@ -83,7 +86,7 @@ def items_under(lead_ins: Set[LocatedSpan], located_spans: Sequence[LocatedSpan]
                 outer, inner = expected - ({mark} if is_a_ban else set()), None
             listing = (listing or first) and is_item and (mark not in outer or mark == inner)
             if listing:
-                yield Item(lead_in, located, first or not (in_bullet and same_item) or mark is not None)
+                yield Item(lead_in, located)
                 inner = mark.following if mark else inner
 
 

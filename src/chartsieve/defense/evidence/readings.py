@@ -16,6 +16,7 @@ from chartsieve.domain.facts import Fact, FactKind
 from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.references import References
 from chartsieve.text.lists import is_phrase
+from chartsieve.text.sentences import LIST_ITEM
 
 _LONGEST_ORDER = 16  # This counts words.
 _POINTING = frozenset({"it", "dose", "dosage"})
@@ -32,9 +33,14 @@ def wording_of(span: Span) -> str:
 
 
 def completes_its_lead_in(span: Span) -> bool:
-    """Whether it is an item such as "Ibuprofen", which under "Avoid:" means nothing by itself."""
-    text = bare(span.text)
-    return span.lead_in is not None and is_phrase(text) and not read(text).begins_with_an_order
+    """Whether it is an item such as "Ibuprofen", which under "Avoid:" means nothing by itself.
+
+    A line with no bullet may not belong to the list, and a dose makes an order under any lead-in.
+    """
+    if not (span.lead_in and LIST_ITEM.match(span.text) and is_phrase(bare(span.text))):
+        return False
+    reading = reading_of(span)
+    return not (reading.begins_with_an_order or any(term.is_a_dose for term in reading.terms))
 
 
 def readings_in_turn(judgments: Sequence[Span], references: References) -> list[Reading]:

@@ -1,21 +1,28 @@
 """Reads a list's items with the line that introduces them, which alone gives a model nothing to judge."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from chartsieve.clinical.headings import without_heading
 from chartsieve.defense.evidence.readings import completes_its_lead_in
 from chartsieve.defense.passes.authority import bare_claim
 from chartsieve.defense.passes.claims import Assessment, Scorer
+from chartsieve.defense.passes.compound_orders import read_in_parts
 from chartsieve.domain.spans import Basis, Objection, Support, Verdict
 
 _NAME = "lead-in"
 
 
 async def read_without_lead_in(standing: Sequence[Assessment], scorer: Scorer) -> list[Assessment]:
-    """An item that is a sentence must also pass alone, since a reader may take it at its word."""
-    items = [each.claim for each in standing if each.claim.span.lead_in]
-    sentences = [claim for claim in items if not completes_its_lead_in(claim.span)]
-    return await scorer.assess([(claim, bare_claim(without_heading(claim.span.text))) for claim in sentences])
+    """An item that says something by itself must also pass alone, since a reader may take it at its word."""
+    items = [
+        replace(each.claim, text=bare_claim(without_heading(each.claim.span.text)))
+        for each in standing
+        if each.claim.span.lead_in and not completes_its_lead_in(each.claim.span)
+    ]
+    alone = await scorer.assess([(claim, claim.text) for claim in items])
+    # A condition in the lead-in keeps the joined sentence from being read in parts.
+    return alone + await read_in_parts([each for each in alone if each.is_supported], scorer)
 
 
 def ruling_on_lead_in(of_items: Sequence[Sequence[Support | Objection]]) -> Support | Objection:
