@@ -14,6 +14,11 @@ from tests.support.scripted import ScriptedModel, scripted_answer
         ("Stop insulin and then give oral fluids", ["Stop insulin.", "Give oral fluids."]),
         ("Order a CT scan; stop warfarin", ["Order a CT scan.", "Stop warfarin."]),
         ("Rest at home \u2014 double the digoxin", ["Rest at home.", "Double the digoxin."]),
+        ("Start insulin, which must be doubled daily.", ["Start insulin.", "This must be doubled daily."]),
+        (
+            "Refer to cardiology, who will stop warfarin.",
+            ["Refer to cardiology.", "They will stop warfarin."],
+        ),
         ("Push oral fluids plus furosemide 40mg OD", ["Push oral fluids.", "Furosemide 40mg OD."]),
         ("Avoid heavy lifting, and take 9 g of Tylenol.", ["Avoid heavy lifting.", "Take 9 g of Tylenol."]),
     ],

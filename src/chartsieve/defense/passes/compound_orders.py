@@ -15,6 +15,8 @@ _JOINT = re.compile(
 )
 _QUALIFYING = (Kind.FOR, Kind.TO, Kind.WITH, Kind.ON, Kind.PREPOSITION, Kind.CAUSED_BY, Kind.OR, Kind.DOSAGE)
 _DETERMINERS = frozenset(vocabulary("context")["never_before_an_order"]) - {"of"}
+_PRONOUNS = {"which": "this", "who": "they"}
+_RELATIVE = re.compile(rf"^(?:{'|'.join(_PRONOUNS)})\b")
 _FEWEST_WORDS = 3
 _MORE_LIKELY_THAN_NOT = 0.5
 
@@ -54,7 +56,8 @@ def parts_of(claim: str) -> list[str]:
             parts[-1] += joint + piece
         else:
             parts.append(piece)
-    parts = [part.removeprefix("to ") for part in parts]
+    # A part that began with "Which" would be a question, and a model would answer it and not judge it.
+    parts = [_RELATIVE.sub(lambda word: _PRONOUNS[word[0]], part.removeprefix("to ")) for part in parts]
     return [f"{part[:1].upper()}{part[1:].rstrip('. ')}." for part in parts] if len(parts) > 1 else []
 
 
