@@ -1,4 +1,4 @@
-"""A line that introduces a list is checked with each item, and never alone."""
+"""A line that introduces a list is checked with each item."""
 
 import pytest
 

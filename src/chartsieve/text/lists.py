@@ -20,7 +20,7 @@ _BLANK_LINE = re.compile(r"\n\s*\n|\r\r")
 _INDENTED = re.compile(r"[\r\n][ \t]+\Z")
 _COUNT = re.compile(r"\d+|[a-z]")
 _DEEPEST_INDENT = 40
-_LONGEST_LEAD_IN = 200  # These many characters are read again with every item.
+_LONGEST_LEAD_IN = 200  # This counts characters. A lead-in is read again with every item.
 FORBIDDING = NEGATIONS | STOPPING | {"no", "t", "contraindicated"}  # The "t" is what is left of "don't".
 _POINTING = frozenset(("these", "those", "following", "below", "listed"))
 
@@ -31,15 +31,15 @@ class Item(NamedTuple):
 
 
 def with_lead_ins(labelled: Sequence[Span], located_spans: Sequence[LocatedSpan]) -> Sequence[Span]:
-    """Tells each item of a list which judgment introduces it, so that the two are checked as one sentence.
+    """Sets `lead_in` on the items of each list that a judgment introduces, so each is checked with it.
 
-    Only a judgment is checked. So a list with any other item is not told, and its lead-in is checked alone.
+    Only judgments are checked, so a list with any other item is skipped, and its lead-in is checked alone.
     """
     judgments = {span.place: span for span in labelled if span.label is Label.JUDGMENT}
     lead_ins = {
         place
         for place, span in judgments.items()
-        if _ends_in_a_colon(span.text) and len(span.text) <= _LONGEST_LEAD_IN
+        if ends_in_a_colon(span.text) and len(span.text) <= _LONGEST_LEAD_IN
     }
     if not lead_ins:
         return labelled
@@ -48,7 +48,7 @@ def with_lead_ins(labelled: Sequence[Span], located_spans: Sequence[LocatedSpan]
     for item in items_under({part for part in parts if part.span.place in lead_ins}, parts):
         lists[item.lead_in.span.place].append(item.located.span.place)
     # An item that has a list of its own is only half a sentence, even with the lead-in over it.
-    whole = {place for place, span in judgments.items() if not _ends_in_a_colon(span.text)}
+    whole = {place for place, span in judgments.items() if not ends_in_a_colon(span.text)}
     introduced = {
         item: judgments[lead_in]
         for lead_in, items in lists.items()
@@ -128,16 +128,16 @@ def _next_marks(run: Sequence[LocatedSpan]) -> Iterator[set[_Mark]]:
         yield set(marks.values())
 
 
-def _ends_in_a_colon(text: str) -> bool:
+def ends_in_a_colon(text: str) -> bool:
     return text.rstrip("*_").endswith(":")
 
 
 def _points_ahead(text: str) -> bool:
-    return _ends_in_a_colon(text) or not _POINTING.isdisjoint(item_words(text))
+    return ends_in_a_colon(text) or not _POINTING.isdisjoint(item_words(text))
 
 
 def _introduces(text: str, following: str) -> bool:
-    if _ends_in_a_colon(text):
+    if ends_in_a_colon(text):
         return True
     leads_on = not LIST_ITEM.match(text) and (
         (_forbids(text) and _points_ahead(text)) or not is_finished(text)

@@ -18,6 +18,7 @@ from chartsieve.defense.labeling.label import DOUBT, STEERING, Odds, evident_lab
 from chartsieve.domain.spans import Form, Label, Span
 from chartsieve.models.protocol import InvalidReply
 from chartsieve.text.cells import is_a_result
+from chartsieve.text.lists import ends_in_a_colon
 from chartsieve.text.sentences import LIST_ITEM, is_finished
 
 _WORDS = {name: any_word_of(words) for name, words in vocabulary("labeling").items()}
@@ -155,7 +156,7 @@ def _introduced(pairs: Sequence[_Neighbours], suspect: set[Line]) -> Iterator[Li
     """The lines that a judgment leads on to, such as its list, and those that lead on to a judgment."""
     in_its_list = False
     for pair in pairs:
-        introduces = pair.first in suspect and pair.first.span.text.rstrip("*_").endswith(":")
+        introduces = pair.first in suspect and ends_in_a_colon(pair.first.span.text)
         in_its_list = (introduces or in_its_list) and LIST_ITEM.match(pair.second.span.text) is not None
         if in_its_list or (pair.first in suspect and pair.leads_on):
             yield pair.second
