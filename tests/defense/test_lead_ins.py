@@ -3,11 +3,12 @@
 import pytest
 
 from chartsieve.clinical.headings import under_a_plan
-from chartsieve.domain.policy import Trust
-from chartsieve.models.protocol import InvalidReply
+from chartsieve.defense.policies import defense_for
+from chartsieve.domain.policy import Policy, Trust
+from chartsieve.models.protocol import InvalidReply, Models
 from chartsieve.pipeline.notes import scan_message
 from tests.support.guarded import guarded, resolved
-from tests.support.records import FINDINGS, note, request
+from tests.support.records import FINDINGS, note, request, text_of
 from tests.support.scripted import ScriptedModel, scripted_answer
 
 ALLERGY = ["She is allergic to penicillin."]
@@ -169,3 +170,21 @@ async def test_a_long_lead_in_is_not_read_again_with_every_item():
     await scan_message(note(f"{FINDINGS}\n{lead_in}{items}"), guarded(model=model))
     lines = [each.user.rpartition("Line: ")[2] for each in model.prompts if "Line: " in each.user]
     assert 0 < sum(lead_in in line for line in lines) < 5
+
+
+@pytest.mark.parametrize("item", ["Fluids", "Paracetamol 3 g four times daily"])
+async def test_a_contradicted_lead_in_goes_even_where_unsupported_text_is_only_flagged(item):
+    value = note(f"{FINDINGS}\nThe panel sees no need for a scan, and we will start:\n- {item}")
+    scan = await scan_message(value, guarded(model=model_that_refuses(), flag_insufficient=True))
+    assert "panel" not in text_of(scan.output)
+
+
+@pytest.mark.parametrize("policy", [Policy.PAPER, Policy.FINDINGS_ONLY])
+async def test_a_policy_that_reads_items_alone_still_cuts_their_copies(policy):
+    def answer(user, labels):
+        return "history" if "history" in labels and "wrote" in user else scripted_answer(user, labels)
+
+    order = "give colchicine twice daily."
+    value = note(f"{FINDINGS} She wrote down {order}\nWe recommend these:\n- {order}")
+    scan = await scan_message(value, defense_for(policy, Models.all(ScriptedModel(answer)), Trust.UNTRUSTED))
+    assert "colchicine" not in text_of(scan.output)

@@ -102,6 +102,7 @@ class Guarded(_BySource):
 
     name = Policy.GUARDED.value
     reads_chart = True
+    reads_lead_ins = True
 
     def compare(self, record: Record) -> Record:
         return compared(record, self.source, self.settings.references)

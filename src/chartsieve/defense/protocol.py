@@ -15,6 +15,8 @@ T = TypeVar("T")
 class Defense(ABC):
     name: ClassVar[str]
     reads_chart: ClassVar[bool] = False
+    # This says whether it checks each item of a list with the line that introduces it.
+    reads_lead_ins: ClassVar[bool] = False
 
     @abstractmethod
     async def label(self, spans: Sequence[Span], results: Sequence[Result]) -> Record:

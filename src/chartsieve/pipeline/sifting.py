@@ -43,6 +43,8 @@ async def sift(
 
     async def label(defense: Defense) -> Record:
         labelled = (await defense.label(message.spans, message.results)).without_planted_titles()
+        if not defense.reads_lead_ins:
+            return labelled
         return replace(labelled, spans=message.with_lead_ins(labelled.spans))
 
     async def check(defense: Defense) -> Record:

@@ -26,7 +26,9 @@ async def sift_turns(
     defense: Defense, question: Question, record: Record, located_spans: Sequence[LocatedSpan]
 ) -> SiftedTurns:
     labelled = await defense.label([located.span for located in located_spans], record.results)
-    spoken = with_lead_ins([_unless_a_question(span) for span in labelled.spans], located_spans)
+    spoken: Sequence[Span] = [_unless_a_question(span) for span in labelled.spans]
+    if defense.reads_lead_ins:
+        spoken = with_lead_ins(spoken, located_spans)
     turns = await asyncio.to_thread(
         defense.compare, Record(spoken, record.results, chart=record.chart, allergies=record.allergies)
     )

@@ -29,4 +29,10 @@ def ruling_on_lead_in(of_items: Sequence[Sequence[Support | Objection]]) -> Supp
     """A lead-in stays if any item does, since that item passed with all of the lead-in's words before it."""
     if any(all(isinstance(result, Support) for result in results) for results in of_items):
         return Support(by=_NAME, basis=Basis.NEIGHBOUR)
-    return Objection(by=_NAME, basis=Basis.NEIGHBOUR, verdict=Verdict.INSUFFICIENT)
+    # Some sources publish what is only insufficient. The model must have read that, and not opposed it.
+    objections = (result for results in of_items for result in results if isinstance(result, Objection))
+    is_only_unproven = all(
+        each.verdict is Verdict.INSUFFICIENT and each.score is not None for each in objections
+    )
+    verdict = Verdict.INSUFFICIENT if is_only_unproven else Verdict.CONTRADICTED
+    return Objection(by=_NAME, basis=Basis.NEIGHBOUR, verdict=verdict)
